@@ -104,9 +104,11 @@ def own_box(create: bool = False) -> Box:
 
 def session_alarm() -> dict[int, int]:
     """An alarm that goes off when the calling agent's process ends. Empty outside a session."""
+    from memoryfs.base import linux  # ctypes is slow to import, and few verbs need this.
+
     try:
         session = current_session()
-        return {os.pidfd_open(session.pid): select.POLLIN} if session and session.pid else {}
+        return {linux.pidfd_open(session.pid): select.POLLIN} if session and session.pid else {}
     except CannotLook:
         return {}
     except ProcessLookupError:

@@ -14,6 +14,7 @@ import trio
 
 from memoryfs.attention.office import Office
 from memoryfs.attention.runner import Runner
+from memoryfs.base import linux
 from memoryfs.mail import headers, maildir, mime, syncer
 
 _HANDED = ".handed"
@@ -62,7 +63,7 @@ class Relay:
         try:
             argv = [*shlex.split(sendmail), "-i", "-f", sender, "--", *to]
             # A file rather than a pipe: if we die, sendmail must not send half a message.
-            with open(os.memfd_create("message"), "w+b") as message:
+            with open(linux.memfd_create("message"), "w+b") as message:
                 await trio.to_thread.run_sync(syncer.sync, bytes(self._folder))
                 await trio.to_thread.run_sync(lambda: message.write(_for_other_hosts(file)))
                 message.seek(0)

@@ -1,6 +1,5 @@
 """Syncing to disk: off the loop, in batches that all senders share."""
 
-import ctypes
 import errno
 import logging
 import os
@@ -12,6 +11,7 @@ from threading import Thread
 
 import trio
 
+from memoryfs.base import linux
 from memoryfs.mail import limits
 from memoryfs.mail.refusal import Refusal
 
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 _GATHER_SECONDS = 0.005  # only while nobody waits; the sender's page goes out meanwhile
 _RETRY_SECONDS = 1
 _MOST_FSYNCS = 12  # past this, one syncfs is cheaper
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 @dataclass
@@ -124,9 +123,4 @@ def sync(path: bytes, call: Callable[[int], None] = os.fsync) -> None:
 
 def sync_all(path: bytes) -> None:
     """The whole filesystem that holds `path`."""
-    sync(path, _syncfs)
-
-
-def _syncfs(descriptor: int) -> None:
-    if _libc.syncfs(descriptor):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    sync(path, linux.syncfs)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import trio
 import trio_parallel
 
+from memoryfs.base import linux
 from memoryfs.mail import limits, mime
 from memoryfs.mail.refusal import Refusal
 
@@ -48,7 +49,7 @@ async def produce(function: Callable[..., bytes], path: bytes, *args: Any) -> Da
     """As `parse`, for a result that may be too large to copy without stalling the loop."""
     if is_light(path, os.stat(path).st_size):
         return function(path, *args)
-    with open(os.memfd_create("memoryfs"), "rb") as shared:
+    with open(linux.memfd_create("memoryfs"), "rb") as shared:
         target = f"/proc/{os.getpid()}/fd/{shared.fileno()}"
         size = await in_worker(_write_result, target, function, path, *args)
         return mmap.mmap(shared.fileno(), size, prot=mmap.PROT_READ) if size else b""

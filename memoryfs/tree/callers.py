@@ -4,6 +4,8 @@ import os
 import re
 from functools import lru_cache
 
+from memoryfs.base import linux
+
 _PF_SIGNALED = 0x400
 
 
@@ -22,7 +24,7 @@ def read_proc(path: str) -> bytes:
 @lru_cache(1)  # One send asks three times.
 def process_of(thread: int) -> int:
     try:
-        os.close(os.pidfd_open(thread))  # Far cheaper than /proc, and works only for a process.
+        os.close(linux.pidfd_open(thread))  # Far cheaper than /proc, and works only for a process.
     except OSError:
         found = re.search(rb"\nTgid:\s*(\d+)", read_proc(f"{thread}/status"))
         return int(found[1]) if found else thread

@@ -1,7 +1,6 @@
 """`memoryfs mount`, `unmount` and `status`."""
 
 import json
-import os
 
 import click
 
@@ -9,13 +8,8 @@ from memoryfs import control
 
 from ..client import CannotLook
 from ..places import mount_point
-from ..session import VARIABLES
 from . import requirements, server
-
-
-def server_environment() -> dict[str, str]:
-    """Wake commands inherit it, so it must not carry the identity of the agent that mounts."""
-    return {name: value for name, value in os.environ.items() if name not in VARIABLES}
+from .environment import server_environment
 
 
 @click.command(epilog="Example: memoryfs mount && cd ~/.memoryfs/mnt")

@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from memoryfs.base import linux
+
 from ..client import NotFound, Refused
 from ..client.files import utf8
 
@@ -52,7 +54,7 @@ class Handler:
 
     def _start(self, text: str, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
         # A file rather than a pipe, so that a handler that never reads holds nothing up.
-        with open(os.memfd_create("question"), "w+b") as question:
+        with open(linux.memfd_create("question"), "w+b") as question:
             question.write(text.encode())
             question.seek(0)
             try:
@@ -74,7 +76,7 @@ class Handler:
         The end of the pipe is no guide, since a child left behind may hold it open.
         """
         deadline = time.monotonic() + (self.timeout or 1e9)
-        exited = os.pidfd_open(pid)
+        exited = linux.pidfd_open(pid)
         watched = [pipe, exited]
         try:
             while (left := deadline - time.monotonic()) > 0:

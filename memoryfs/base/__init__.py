@@ -1,0 +1,1 @@
+"""What the server and the commands share. It imports only the standard library."""
