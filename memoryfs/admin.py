@@ -31,6 +31,7 @@ class Admin:
         self._one_at_a_time = trio.Lock()
         self.verbs: dict[str, Verb] = {
             "check": self._check,
+            "shortages": self._shortages,
             "reindex": self._reindex,
             "describe": self._describe,
             "purge": self._purge,
@@ -82,6 +83,9 @@ class Admin:
         boxes = len(self._store.boxes.by_number)
         counter = count(1)
         return await audit.faults(self._store, lambda: progress(next(counter), boxes))
+
+    async def _shortages(self, progress: Progress) -> list[str]:
+        return self._store.watcher.shortages()
 
     async def _reindex(self, progress: Progress) -> int:
         """Each message counts twice in the progress: for the catalog, and for the index."""

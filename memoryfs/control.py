@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -17,22 +18,16 @@ from typing import Any, NoReturn
 
 from memoryfs.mail.home import Home
 from memoryfs.mail.refusal import Refusal
+from memoryfs.probe import NoAnswer, is_mounted, is_stopped
+from memoryfs.probe import status as status
 
 CANNOT_START = 78  # the server's exit status when trying again would not help
 _POLL_SECONDS = 0.005
+_GRACE_SECONDS = 0.2  # Most servers have unmounted by then, and need no watching.
 
 
 def server_command(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
-
-
-def status(mount: str) -> dict[str, Any] | None:
-    """None unless the tree answers."""
-    try:
-        found: dict[str, Any] = json.loads(Path(mount, ".status").read_bytes())
-    except OSError:
-        return None
-    return found
 
 
 def clear_dead_mount(mount: str) -> bool:
@@ -64,6 +59,11 @@ class Server:
     def __init__(self, home: str, mount: str) -> None:
         self.home, self.mount = Home(home), mount
 
+    def status(self) -> dict[str, Any] | None:
+        """Read the tree's `.status`. Gives None if it is not mounted, and raises `NoAnswer`."""
+        self._refuse_if_stopped()
+        return status(self.mount)
+
     def start(self, options: list[str], environment: Mapping[str, str]) -> bool:
         """Return once the tree answers. False if it already did."""
         if (lock := self._lock_unless(self._is_up)) is None:
@@ -81,7 +81,7 @@ class Server:
             )
             self._sign(lock, supervisor.pid)
             os.close(lock)
-            while not status(self.mount):
+            while not self._has_come_up():
                 if supervisor.poll() is not None:
                     log.seek(0)
                     said = " ".join(log.read().strip().splitlines()[-2:])
@@ -99,23 +99,35 @@ class Server:
         self._sign(lock, os.getpid())
         os.set_inheritable(lock, True)
         os.chdir("/")
+        if os.getenv("SYSTEMD_EXEC_PID") == (pid := str(os.getpid())):
+            # systemd starts a dead server again, but does not notice a silent one.
+            subprocess.Popen(server_command("memoryfs.watchdog", pid, self.home.path, self.mount))
         os.execve(command[0], command, environment)
 
-    def stop(self) -> bool:
-        """Return once it has ended. False if none ran."""
+    def stop(self, tell: Callable[[str], None] = lambda text: None) -> bool:
+        """Return once it has ended. False if none ran. `tell` hears why it needed force."""
         if not os.path.exists(self.home.lock):
             return False
-        asked: set[int] = set()
+        asked: dict[int, float] = {}
         mounts = {self.mount}
 
         def ask_to_stop() -> bool:
-            pid, mount = self._holder()
+            holder, mount = self._holder()
             mounts.add(mount or self.mount)
-            pid = (status(mount) or {"pid": pid})["pid"] if mount else 0
+            serving = self._pid() if is_mounted(mount) else 0
+            pid = serving or holder
             if pid and pid not in asked:
-                asked.add(pid)
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGTERM)
+                asked[pid] = time.monotonic()
+                if is_stopped(pid):
+                    tell(f"{NoAnswer(mount, pid).symptom}; it was continued, to end in good order")
+                _send(pid, signal.SIGTERM, signal.SIGCONT)
+            elif serving and time.monotonic() > asked[pid] + _GRACE_SECONDS:
+                try:
+                    status(mount)
+                except NoAnswer as silence:
+                    tell(f"{silence.symptom}; it was killed")
+                    _send(pid, signal.SIGKILL)
+                asked[pid] = time.monotonic()
             return False
 
         os.close(self._lock_unless(ask_to_stop) or 0)
@@ -127,6 +139,7 @@ class Server:
         self, *words: str, progress: Callable[[int, int], None] = lambda done, total: None
     ) -> Any:
         """Have one of Admin's verbs performed: by the server or, if none runs, right here."""
+        self._refuse_if_stopped()
         with socket.socket(socket.AF_UNIX) as connection:
             lock = self._lock_unless(lambda: self._connect(connection))
             if lock is None:
@@ -141,6 +154,26 @@ class Server:
     def _connect(self, connection: socket.socket) -> bool:
         with socket_address(self.home) as address:
             return not connection.connect_ex(address)
+
+    def _pid(self) -> int:
+        """The pid of the server, or 0. The kernel tells, so the server need not answer."""
+        with (
+            suppress(OSError),
+            socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as connection,
+        ):
+            if self._connect(connection):
+                peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+                return int(struct.unpack("3i", peer)[0])
+        return 0
+
+    def _refuse_if_stopped(self) -> None:
+        if is_stopped(pid := self._pid()):
+            raise NoAnswer(self.mount, pid)
+
+    def _has_come_up(self) -> bool:
+        with suppress(NoAnswer):  # A new server may be busy, and its supervisor watches it.
+            return bool(status(self.mount))
+        return False
 
     def _is_up(self) -> bool:
         elsewhere = self._holder()[1]
@@ -171,11 +204,17 @@ class Server:
         return int(pid or 0), mount
 
     def _prepared(self, module: str, lock: int, options: list[str]) -> list[str]:
-        clear_dead_mount(self.mount)
         if status(self.mount):
             raise Refusal(errno.EBUSY, f"another home is mounted at {self.mount}")
+        clear_dead_mount(self.mount)
         os.makedirs(self.mount, exist_ok=True)
         return server_command(module, self.home.path, self.mount, str(lock), *options)
+
+
+def _send(pid: int, *signals: signal.Signals) -> None:
+    with suppress(ProcessLookupError):
+        for each in signals:
+            os.kill(pid, each)
 
 
 def _converse(

@@ -15,6 +15,7 @@ from typing import Any
 import trio
 import trio_parallel
 
+from memoryfs import strays
 from memoryfs.admin import Admin, Progress
 from memoryfs.attention.office import Office
 from memoryfs.attention.post import Post
@@ -64,9 +65,20 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
         admin.verbs["fire"] = Wakes(office, runner).fire
         run_after_mail(office.store, runner)
         Relay(office, runner)
+        _clear_mount_point(office)
         gc.freeze()  # All so far lasts, so collections need not walk it.
         await serve(root, allow_other, stopping)
         nursery.cancel_scope.cancel()
+
+
+def _clear_mount_point(office: Office) -> None:
+    """Move aside what the mount would hide, and tell each box that believes it sent something."""
+    if folder := strays.move_aside(office.store.home, office.mount):
+        log.warning("%s", strays.describe(folder))
+        for outbox in strays.outboxes_with_files(folder):
+            if box := office.store.boxes.get(outbox.parent.name):
+                cause = f"text written while nothing was mounted was not sent; it is in {outbox}"
+                office.fault(box, "outbox", cause)
 
 
 def perform_unmounted(home: Home, mount: str, request: list[str], progress: Progress) -> Any:

@@ -1,10 +1,11 @@
-"""A small process that starts the server again after a crash."""
+"""A small process that starts the server again after a crash, or when it hangs."""
 
 import signal
 import subprocess
 import sys
 import time
 
+from memoryfs import watchdog
 from memoryfs.control import CANNOT_START, clear_dead_mount, server_command
 
 _STEADY_SECONDS = 5
@@ -18,6 +19,7 @@ def supervise(home: str, mount: str, lock: str, *options: str) -> int:
         command = server_command("memoryfs", home, mount, lock, *options)
         server = subprocess.Popen(command, pass_fds=[int(lock)])
         signal.signal(signal.SIGTERM, lambda *_: _stop(server))  # noqa: B023
+        watchdog.watch(server.pid, home, mount)
         status = server.wait()
         if status in (0, CANNOT_START):
             return status
@@ -32,6 +34,7 @@ def supervise(home: str, mount: str, lock: str, *options: str) -> int:
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
     server.terminate()  # The lock is the server's too, so `unmount` still waits for it.
+    server.send_signal(signal.SIGCONT)
     sys.exit(0)
 
 

@@ -172,7 +172,7 @@ class Mount:
         with output.open("w") as sink:
             argv = [*wrapper, BIN / "memoryfs", "mount", "--foreground"]
             self.server = self._start(argv, env, stdout=sink, stderr=sink)
-        until(lambda: os.path.exists(self / "README") or not self.running, timeout)
+        until(lambda: os.path.exists(self / ".status") or not self.running, timeout)
         assert self.running, f"the server did not start: {output.read_text()}{self.log()}"
 
     def unmount(self):
@@ -205,7 +205,7 @@ class Mount:
         for child in self._children:
             kill_group(child)
         if self.check_store and self.home.exists():
-            if self.attached and not os.path.exists(self / "README"):
+            if self.attached and not os.path.exists(self / ".status"):
                 self.mount()  # After a crash a store only has to be whole once it has recovered.
             done = self.run("memoryfs", "check")
             assert done.returncode == 0, f"the store has faults:\n{done.stdout}{done.stderr}"

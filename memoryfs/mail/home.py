@@ -20,6 +20,8 @@ class Home:
         self.state = f"{self.path}/state"
         self.cache = f"{self.path}/cache"
         self.logs = f"{self.path}/logs"
+        self.strays = f"{self.path}/strays"
+        self.last_mount_point = f"{self.state}/mount-point"
         self.lock = f"{self.state}/lock"
         self.socket = f"{self.state}/admin"
 

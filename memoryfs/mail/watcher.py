@@ -18,7 +18,7 @@ from memoryfs.mail.catalog import Catalog
 from memoryfs.mail.home import Home
 from memoryfs.mail.intake import Intake
 from memoryfs.mail.maildir import Shelf
-from memoryfs.mail.refusal import surviving
+from memoryfs.mail.refusal import Refusal, surviving
 
 log = logging.getLogger(__name__)
 
@@ -29,24 +29,32 @@ _APPEARED = int(flags.CREATE | flags.MOVED_TO)
 _WRITTEN = int(flags.CLOSE_WRITE)
 _SELF = int(flags.MOVE_SELF | flags.DELETE_SELF | flags.IGNORED)
 _MASK = _APPEARED | _WRITTEN | flags.DELETE | flags.MOVED_FROM | _SELF & ~flags.IGNORED
+_LIMITS = {errno.EMFILE: "instances", errno.ENOSPC: "watches"}
 _BATCH_SECONDS = 0.005  # Most events are echoes of our own links; no need to wake for each.
 _SETTLED_NS = 20_000_000  # A folder's time is coarse: it may not show a change this recent.
 
 
 class Watcher:
+    """Hands changes in the maildirs to the intake. It polls a folder that inotify cannot watch."""
+
     def __init__(self, home: Home, boxes: Boxes, catalog: Catalog, intake: Intake) -> None:
         self._home, self._boxes, self._catalog, self._intake = home, boxes, catalog, intake
         signal.signal(signal.SIGIO, signal.SIG_IGN)  # sent if someone breaks Intake's lease
-        self._inotify = INotify(nonblocking=True)
-        self._home_watch = self._inotify.add_watch(home.path, _MASK)
-        self._boxes_watch = self._inotify.add_watch(home.boxes, _MASK)
+        try:
+            self._inotify = INotify(nonblocking=True)
+            self._home_watch = self._inotify.add_watch(home.path, _MASK)
+            self._boxes_watch = self._inotify.add_watch(home.boxes, _MASK)
+        except OSError as error:
+            if error.errno not in _LIMITS:
+                raise
+            raise Refusal(error.errno, _out_of(_LIMITS[error.errno])) from None
         self._places: dict[int, tuple[Box, int, bytes]] = {}
         self._watches: dict[tuple[Box, int, bytes], int] = {}
         self._doubtful: set[Box] = set()  # boxes whose folders may be replaced without an event
         self._rebuilding: set[Box] = set()
         self._changed: set[tuple[Box, int]] = set()
         self._locks: WeakKeyDictionary[Box, trio.Lock] = WeakKeyDictionary()
-        self._is_short_of_watches = False
+        self._polled: dict[tuple[Box, int], str] = {}  # shelves with no watch, as last seen
         self.nursery: trio.Nursery
         self.on_config: Callable[[], None] = lambda: None
         self.on_fault: Callable[[Box, str], None] = lambda box, cause: None
@@ -73,8 +81,13 @@ class Watcher:
         replaced: Changes = {}
         self._doubtful.discard(box)
         for shelf, path in box.shelves.items():
-            for part in _PARTS:
-                place, watch = (box, int(shelf), part), self._add_watch(path + b"/" + part)
+            watches = [self._add_watch(path + b"/" + part) for part in _PARTS]
+            if None in watches:
+                self._start_polling(box, int(shelf))
+            elif self._polled.pop((box, shelf), None) is not None:
+                replaced[int(shelf)] = None
+            for part, added in zip(_PARTS, watches, strict=True):
+                place, watch = (box, int(shelf), part), added or 0
                 if (old := self._watches.get(place)) != watch:
                     self._remove_watch(old)
                     self._watches[place] = watch
@@ -89,6 +102,12 @@ class Watcher:
         for place in [place for place in self._watches if place[0] is box]:
             self._remove_watch(self._watches.pop(place))
         self._doubtful.discard(box)
+        self._polled = {key: seen for key, seen in self._polled.items() if key[0] is not box}
+
+    def shortages(self) -> list[str]:
+        """Each limit of the system that the watcher has met, with its fix."""
+        slower = "mail from other programs is found by polling, which is slow"
+        return [f"{slower}, because {_out_of('watches')}"] if self._polled else []
 
     def drain(self) -> None:
         """Start on all changes so far. Each box that has some is unsettled until they are in."""
@@ -114,12 +133,13 @@ class Watcher:
         work: dict[Box, Changes] = defaultdict(dict)
         for box in list(self._doubtful):
             work[box] = self._rewatch(box)
+        self._poll(work)
         while self._intake.unfinished:
             box, shelf, file = self._intake.unfinished.pop()
             _note(work[box], shelf, file)
         self.start(work)
         self._changed = {each for each in self._changed if each[1] in each[0].shelves}
-        signatures = {each: _signature(*each) for each in self._changed}
+        signatures = {each: _signature(*each) for each in self._changed - self._polled.keys()}
         self.drain()
         for (box, shelf), (signature, changed_at) in signatures.items():
             if not box.unsettled and abs(time.time_ns() - changed_at) > _SETTLED_NS:
@@ -181,6 +201,22 @@ class Watcher:
                 if self._catalog.fact(f"folder {box.number} {shelf}") != _signature(box, shelf)[0]:
                     work[box][int(shelf)] = None
 
+    def _start_polling(self, box: Box, shelf: int) -> None:
+        is_first = not self._polled
+        self._polled.setdefault((box, shelf), "")
+        if is_first:
+            log.warning("%s", *self.shortages())
+
+    def _poll(self, work: dict[Box, Changes]) -> None:
+        for (box, shelf), seen in self._polled.items():
+            if shelf not in box.shelves or box.unsettled:
+                continue
+            signature, changed_at = _signature(box, shelf)
+            if signature != seen:
+                work[box][shelf] = None
+                if abs(time.time_ns() - changed_at) > _SETTLED_NS:
+                    self._polled[box, shelf] = signature
+
     def _rewatch(self, box: Box) -> Changes:
         replaced = self.watch(box) if box.exists else {}
         for shelf in replaced.keys() & {Shelf.RECEIVED, Shelf.ATTACHED}:
@@ -211,19 +247,25 @@ class Watcher:
         finally:
             done()
 
-    def _add_watch(self, path: bytes) -> int:
+    def _add_watch(self, path: bytes) -> int | None:
+        """Gives 0 if the folder is missing, and None if no watches are left."""
         try:
             return int(self._inotify.add_watch(path, _MASK | flags.ONLYDIR))
         except OSError as error:
-            if error.errno == errno.ENOSPC and not self._is_short_of_watches:
-                self._is_short_of_watches = True
-                log.warning("raise fs.inotify.max_user_watches, or outside mail may go unseen")
-            return 0
+            return None if error.errno == errno.ENOSPC else 0
 
     def _remove_watch(self, watch: int | None) -> None:
         if watch and self._places.pop(watch, None):
             with suppress(OSError):  # It ended with its folder.
                 self._inotify.rm_watch(watch)
+
+
+def _out_of(what: str) -> str:
+    sysctl = f"fs.inotify.max_user_{what}"
+    return (
+        f"this user has no inotify {what} left; as root, raise the limit with `sysctl {sysctl}=N`"
+        f" (in a user namespace, user.max_inotify_{what})"
+    )
 
 
 def _note(changes: Changes, shelf: int, file: bytes) -> None:

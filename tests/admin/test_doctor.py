@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.crash.tools import boxes, everything, holders_of
 from tests.harness import BIN
 from tests.mount.tools import needs
 
@@ -16,7 +17,7 @@ def failures(fs, *wrapper, env=None):
     findings = [json.loads(line) for line in done.stdout.splitlines()]
     failed = [each for each in findings if each["verdict"] == "fail"]
     assert (done.returncode, done.stderr) == (bool(failed), "")
-    assert len({each["check"] for each in findings}) == 7
+    assert len({each["check"] for each in findings}) == 9
     return {each["check"]: each["text"] for each in failed}
 
 
@@ -26,10 +27,16 @@ def follow(fs, advice):
 
 def hiding(path):
     """A wrapper under which `path` is unusable, for that command alone."""
-    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
-        pytest.skip("needs user namespaces")
     script = 'mount --bind -o ro,nodev /dev/null "$0" && exec "$@"'
-    return "unshare", "--map-root-user", "--mount", "sh", "-c", script, path
+    return *apart(), "sh", "-c", script, path
+
+
+def apart():
+    """A wrapper that gives a command its own mounts, and its own limits in /proc/sys/user."""
+    wrapper = "unshare", "--map-root-user", "--mount"
+    if subprocess.run([*wrapper, "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    return wrapper
 
 
 def library(name):
@@ -39,12 +46,29 @@ def library(name):
 
 def test_all_is_well_and_looking_changes_nothing(fs):
     fs.send("bob", "alice", "memoryfs")
+    before = everything(fs)
     done = fs.run("memoryfs", "doctor")
     assert done.returncode == 0
     assert re.findall(r"(?m)^ok +(\w+)", done.stdout) == [
-        *("fuse", "settings", "mount", "store", "index", "PATH")
+        *("fuse", "settings", "mount", "inotify", "send", "store", "index", "PATH")
     ]
     assert len(fs.records("alice/unread")) == 1
+    assert everything(fs) == before
+    assert holders_of(fs, "trial message") == []
+    assert not [path for path in holders_of(fs, "doctor-") if not path.startswith("state/state.db")]
+
+
+def test_a_server_that_answers_and_cannot_send(fs):
+    fs.unmount()
+    fs.expect_log("")
+    (fs.scratch / "sitecustomize.py").write_text(
+        "import os\nrename = os.rename\n"
+        "os.rename = lambda old, new: 1 / 0 if b'/queue/' in os.fsencode(new) else rename(old, new)"
+    )
+    fs.mount(env={"PYTHONPATH": fs.scratch})
+    failed = failures(fs)
+    assert list(failed) == ["send"] and "server.log" in failed["send"]
+    assert boxes(fs) == ["alice", "bob", "carol"]
 
 
 def test_a_dead_mount_and_bad_settings(fs):
@@ -108,3 +132,37 @@ def test_mail_flows_without_notmuch(fs):
     done = fs.run(*hiding(library("libnotmuch")), "sh", "-c", script)
     assert re.search(r"search will not work: .*package libnotmuch-dev", done.stderr)
     assert re.search(r"(?ms)^hello$.*^no search$.*^FAIL +index .*libnotmuch-dev", done.stdout)
+
+
+@needs("unshare")
+@pytest.mark.parametrize("what", ["instances", "watches"])
+def test_a_used_up_inotify_limit_is_named(fs, what):
+    fs.unmount()
+    script = f'echo 0 > /proc/sys/user/max_inotify_{what} && exec "$@"'
+    wrapper = *apart(), "sh", "-c", script, "sh"
+    advice = failures(fs, *wrapper)["inotify"]
+    assert f"no inotify {what} left" in advice and f"sysctl fs.inotify.max_user_{what}=" in advice
+    done = fs.run(*wrapper, "memoryfs", "mount")
+    assert (done.returncode, done.stderr) == (1, f"memoryfs: {advice}\n")
+
+
+@needs("unshare")
+def test_outside_mail_rings_in_a_box_for_which_no_watch_is_left(fs):
+    fs.unmount()
+    fs.expect_log("no inotify watches left")
+    script = """
+        echo 3 > /proc/sys/user/max_inotify_watches
+        memoryfs mount; trap 'memoryfs unmount' EXIT; cd ~/.memoryfs
+        for text in first second; do
+            sleep 0.6
+            printf 'From: ops@example.org\\n\\n%s\\n' $text > boxes/carol/tmp/$text
+            mv boxes/carol/tmp/$text boxes/carol/new
+            timeout 10 cat mnt/carol/take
+        done
+        memoryfs doctor || echo 100 > /proc/sys/user/max_inotify_watches
+        sleep 0.6; memoryfs doctor
+    """
+    done = fs.run(*apart(), "sh", "-ec", script)
+    assert "sysctl fs.inotify.max_user_watches=" in done.stderr
+    expected = r"^first$.*^second$.*^FAIL +inotify [^\n]*max_user_watches.*^ok +inotify"
+    assert re.search(expected, done.stdout, re.MULTILINE | re.DOTALL), done.stdout

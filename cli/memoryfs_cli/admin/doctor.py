@@ -7,11 +7,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import click
 
-from memoryfs import control
+from memoryfs import probe, strays
 from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.settings import Settings
 from memoryfs.mail.text import one_line
@@ -20,7 +22,7 @@ from ..client import MailError, Mount
 from ..command import json_option
 from ..display import emit, emit_json, paint
 from ..places import home, mount_point
-from . import install_hook, requirements, server
+from . import install_hook, requirements, server, trial
 from .client_settings import SCRIPT, SettingsFile
 
 Findings = Iterator[tuple[str, str]]
@@ -43,8 +45,8 @@ _STORE_FIXES = {
 def doctor(as_json: bool) -> None:
     """Check the installation, and say how to fix faults.
 
-    Checks FUSE, the settings, the mount, the store, the index, agents' hooks and PATH.
-    Exits 1 if anything failed.
+    Checks FUSE, the settings, the mount, inotify, the store, the index, agents' hooks and PATH,
+    and sends a message between two boxes of its own. Exits 1 if anything failed.
     """
     failed = False
     for name, check in _CHECKS.items():
@@ -63,8 +65,38 @@ def _findings(check: Callable[[], Findings]) -> Findings:
         yield from check()
     except (Refusal, MailError, click.ClickException) as error:
         yield FAIL, str(error)
+    except ImportError:
+        yield NOTE, "not checked, since a library is missing"
     except OSError as error:
-        yield FAIL, f"{error}; correct that path or its permissions"
+        advice = "correct that path or its permissions" if error.filename else _see_the_log()
+        yield FAIL, f"{error}; {advice}"
+
+
+def _see_the_log() -> str:
+    return f"see {server().home.logs}/server.log"
+
+
+@cache
+def _status() -> dict[str, Any] | probe.NoAnswer | None:
+    """Asked once, so that a silent server costs one wait."""
+    try:
+        return server().status()
+    except probe.NoAnswer as silence:
+        return silence
+
+
+def _asking_the_server(check: Callable[[], Findings]) -> Callable[[], Findings]:
+    """The check, left out where it would hang or would make a home."""
+
+    def guarded() -> Findings:
+        if isinstance(_status(), probe.NoAnswer):
+            yield NOTE, "not checked, since the server does not answer"
+        elif not os.path.exists(home()):
+            yield NOTE, f"{home()} does not exist yet; `memoryfs mount` makes it"
+        else:
+            yield from check()
+
+    return guarded
 
 
 def _unless(faults: list[str], all_well: str) -> Findings:
@@ -82,21 +114,31 @@ def _settings() -> Findings:
 
 
 def _mount() -> Findings:
-    if found := control.status(mount_point()):
+    if isinstance(found := _status(), probe.NoAnswer):
+        yield FAIL, str(found)
+    elif found:
         yield OK, f"{mount_point()}, served by pid {found['pid']}"
     else:
         yield FAIL, f"nothing answers at {mount_point()}; run `memoryfs mount`"
+    for folder in sorted(strays.kept(server().home)):
+        yield NOTE, strays.describe(folder)
+
+
+def _inotify() -> Findings:
+    return _unless(server().request("shortages"), "every maildir is watched")
+
+
+def _send() -> Findings:
+    if not _status():
+        yield NOTE, "not tried, since nothing is mounted"
+    elif fault := trial.send_fault():
+        yield FAIL, f"{fault}; {_see_the_log()}"
+    else:
+        yield OK, "a trial message arrived, and is purged"
 
 
 def _store() -> Findings:
-    if not os.path.exists(home()):
-        yield NOTE, f"{home()} does not exist yet; `memoryfs mount` makes it"
-        return
-    try:
-        faults = server().request("check")
-    except ImportError:
-        yield NOTE, "not checked, since a library is missing"
-        return
+    faults = server().request("check")
     shown = [f"{one_line(fault, 600)}; {_fix(fault)}" for fault in faults[:_MOST_FAULTS]]
     yield from _unless(shown, f"the files in {home()} agree with the catalog")
     if len(faults) > len(shown):
@@ -111,8 +153,8 @@ def _fix(fault: str) -> str:
 def _index() -> Findings:
     if faults := list(requirements.notmuch_faults()):
         yield from _unless(faults, "")
-    elif not (found := control.status(mount_point())):
-        yield NOTE, "not tried, since nothing is mounted"
+    elif not isinstance(found := _status(), dict):
+        yield NOTE, "not tried, since nothing answers"
     else:
         mount = Mount(mount_point())
         try:
@@ -175,7 +217,9 @@ _CHECKS = {
     "fuse": _fuse,
     "settings": _settings,
     "mount": _mount,
-    "store": _store,
+    "inotify": _asking_the_server(_inotify),
+    "send": _asking_the_server(_send),
+    "store": _asking_the_server(_store),
     "index": _index,
     "hooks": _hooks,
     "PATH": _path,

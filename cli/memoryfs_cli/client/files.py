@@ -18,18 +18,21 @@ Alarms = Mapping[int, int]
 
 
 class Folder:
-    """A folder of the mount that has a README and a log of refusals: the root or a box."""
+    """A folder of the mount that has a log of refusals: the root or a box."""
 
     refusals = "errors"
+    unlisted_file = "last"  # No copy of the tree has it, so it tells the mount from a bare folder.
 
     def __init__(self, path: str) -> None:
         self.path = path
+        self._was_up = False
 
     def __truediv__(self, name: str) -> str:
         return f"{self.path}/{name}"
 
     def is_up(self) -> bool:
-        return os.path.exists(self / "README")
+        self._was_up = os.path.exists(self / self.unlisted_file)
+        return self._was_up
 
     def cannot_look(self) -> CannotLook:
         return CannotLook(f"{self.path} is not mounted; run `memoryfs mount` on its host")
@@ -37,6 +40,8 @@ class Folder:
     @contextmanager
     def explaining(self, what: str, missing: str = "") -> Iterator[None]:
         """Turn an `OSError` about the name `what` into a `MailError`, `missing` for ENOENT."""
+        if not self._was_up and not self.is_up():
+            raise self.cannot_look()
         began = time.time()
         try:
             yield

@@ -9,17 +9,20 @@ from .. import places, session
 from .box import Box
 from .errors import CannotLook, NotFound, Refused
 from .files import Folder
+from .first_contact import await_answer
 
 
 class Mount(Folder):
     """The root of the tree, for what concerns more than one box."""
 
     refusals = ".errors"
+    unlisted_file = ".status"
 
     def __init__(self, path: str | None = None) -> None:
         if path is None and os.environ.get("MEMORYFS_DIR"):
             raise CannotLook("this needs the mount's root, and MEMORYFS_DIR gives only one box")
         super().__init__(path or places.mount_point())
+        await_answer(self.path)
         if not self.is_up():
             raise self.cannot_look()
 
@@ -65,6 +68,7 @@ def connect(name: str | None = None, *, create: bool = True) -> Box:
     """
     if folder := os.environ.get("MEMORYFS_DIR"):
         box = Box(os.path.abspath(folder))
+        await_answer(box.path)
         if not os.path.exists(box / "status.json"):
             raise CannotLook(f"MEMORYFS_DIR={folder} is not a mounted box; mount and bind it again")
         if name is None or name.lower() == box.name:
