@@ -11,7 +11,7 @@ TEST_TOOLS := bwrap:bubblewrap busybox coreutils:rust-coreutils ip:iproute2 man:
 	systemd-analyze:systemd tmux vim zsh
 BENCH_TOOLS := ip:iproute2 mdeliver:mblaze notmuch
 
-.PHONY: all setup run install uninstall check test test-client test-hosts soak bench
+.PHONY: all setup run install uninstall check test test-client test-conda test-hosts soak bench
 .NOTPARALLEL:
 
 all: check test
@@ -40,7 +40,13 @@ test:
 
 test-client:
 	@$(SETUP) $(TEST_TOOLS) npm
-	$(BIN)/pytest tests/client $(ARGS)
+	@# Fetches the client once, before several workers want it.
+	@$(BIN)/pytest tests/client/test_wake_recipe.py --setup-only --quiet --no-summary >/dev/null || true
+	$(BIN)/pytest tests/client --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-conda: setup
+	@sh scripts/on-conda-python.sh pytest tests/test_manual.py tests/admin/test_doctor.py \
+		-k 'readme or walkthrough or all_is_well' $(ARGS)
 
 test-hosts:
 	@$(SETUP) $(TEST_TOOLS)

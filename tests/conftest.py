@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -7,6 +8,16 @@ pytest.register_assert_rewrite("tests.harness")
 from tests.harness import Mount  # noqa: E402
 
 BOXES = ("alice", "bob", "carol")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a test that cannot run fails, so that a missing tool or right does not hide it."""
+    report = yield
+    if os.getenv("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        *_, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"CI skips no test. {reason}"
+    return report
 
 
 @pytest.fixture

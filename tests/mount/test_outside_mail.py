@@ -24,8 +24,11 @@ from tests.mount.tools import (
     record,
 )
 
+# Mail in the shapes that real programs give it, written for this test.
+CORPORA = {"ours": Path(__file__).with_name("mail")}
 # The test corpora of the notmuch project, which are not part of this one.
-CORPUS = Path(__file__).parents[3] / "shared/corpus"
+if (NOTMUCH_CORPORA := Path(__file__).parents[3] / "shared/corpus").is_dir():
+    CORPORA["notmuch"] = NOTMUCH_CORPORA
 
 
 def test_dropped_mail_shows_and_rings(fs):
@@ -139,8 +142,8 @@ def test_broken_files_are_shown_and_hide_nothing(fs):
 
 
 @needs("notmuch")
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="needs notmuch's test corpora")
-def test_real_mail_agrees_with_notmuch(fs):
+@pytest.mark.parametrize("corpus", CORPORA.values(), ids=CORPORA)
+def test_real_mail_agrees_with_notmuch(fs, corpus):
     def notmuch(*arguments):
         done = fs.run("notmuch", *arguments, env={"NOTMUCH_CONFIG": config})
         assert done.returncode == 0, done.stderr
@@ -149,7 +152,7 @@ def test_real_mail_agrees_with_notmuch(fs):
     def notmuch_finds(query):
         return frozenset(Path(path).stem for path in notmuch("search", "--output=files", query))
 
-    files = {p.read_bytes() for p in CORPUS.rglob("*") if p.is_file() and p.name != "README.md"}
+    files = {p.read_bytes() for p in corpus.rglob("*") if p.is_file() and p.name != "README.md"}
     for raw in sorted(files):
         fs.drop("bob", raw)
     until(lambda: len(ls(fs, "bob/inbox")) == len(files))
@@ -173,8 +176,8 @@ def test_real_mail_agrees_with_notmuch(fs):
     for query in (
         "*",
         "maildir",
-        "from:cworth",
-        "to:notmuch and not from:keithp",
+        "from:cworth or from:builds",
+        "(to:notmuch or to:dev) and not (from:keithp or from:builds)",
         "subject:patch and (emacs or vim)",
         '"signed-off-by"',
         "xapi*",
