@@ -1,6 +1,5 @@
 """How messages and boxes are shown."""
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -60,26 +59,20 @@ def peer_row(peer: Peer, own: str) -> list[Cell]:
 
 
 def absent_readers(box: Box, id: str) -> list[str]:
-    """A warning for each recipient of a sent message who is unlikely to read it soon."""
+    """The warnings for the sender of a message, such as who is unlikely to read it soon."""
     warnings = []
     with suppress(MailError):  # The message is sent, and a failure now would invite a second.
+        warnings += box.warnings(id)
         reached = {receipt["box"] for receipt in box.receipts(id)}
         for peer in box.who():
             name, oldest = peer["box"], peer["oldest_unread"]
-            if name not in reached or _is_group(box, name):
+            if name not in reached or peer["group"]:  # Its members read their own copies.
                 continue
             if peer["state"] in ("dormant", "snoozed", "archived"):
                 warnings.append(f"{name} is {peer['state']}; the message will wait in its box")
             elif oldest and seconds_since(oldest) > STALLED_SECONDS:
                 warnings.append(f"{name} has {peer['unread']} unread, the oldest for {age(oldest)}")
     return warnings
-
-
-def _is_group(box: Box, name: str) -> bool:
-    """Whether `name` has members, who read their copies and leave its own unread."""
-    with suppress(OSError):
-        return bool(os.listdir(box / f"../{name}/members"))
-    return False
 
 
 def show_records(records: Sequence[Record], total: int, as_json: bool) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from memoryfs.attention import notices
 from memoryfs.attention.desk import Desk
+from memoryfs.attention.groups import Groups
 from memoryfs.attention.guard import Guard
 from memoryfs.attention.journal import Errors, Events
 from memoryfs.mail.boxes import Box, login_box_name
@@ -28,6 +29,7 @@ class Office:
         self._login_name = login_box_name()
         store.state.define(f"{notices.SCHEMA}; {_FOLLOWS}")
         store.filing.observers.append(self._mail_changed)
+        self.groups = Groups(store)
         store.watcher.on_fault = lambda box, cause: self.fault(box, "maildir", cause)
         store.on_upkeep.append(self._upkeep)
         store.on_settings.append(self.stir_all)

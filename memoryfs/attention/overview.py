@@ -22,6 +22,7 @@ def who_records(office: Office) -> list[Record]:
             "oldest_unread": when(oldest) if oldest else None,
             "listening": desk.listening,
             "about": desk.box.properties.get("about", ""),
+            "group": desk.box.is_group or desk.box.is_project,
             "stopped": sorted(map(str, office.guard.stopped(desk.box))),
         }
         for desk, oldest in _present(office)
@@ -91,7 +92,7 @@ def receipt_records(office: Office, sender: Box, row: Row) -> list[Record]:
     records = []
     for copy in store.find.holders(row.id):
         box, read_at = store.boxes.by_number[copy.box], store.marks.read_time(copy)
-        owes = bool(copy.owed) and not box.members
+        owes = bool(copy.owed) and not box.is_group
         status = "read" if read_at else "delivered"
         records.append(
             receipt(row.id, box.name, status, read_at or copy.stamp)

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import trio
 
@@ -14,17 +15,22 @@ from memoryfs.mail.addressing import Addressing, Plan, Recipient
 from memoryfs.mail.boxes import Box
 from memoryfs.mail.headers import blank_line
 from memoryfs.mail.refusal import Refusal
+from memoryfs.mail.retries import Retries, Retry
 from memoryfs.mail.rows import Row
 from memoryfs.mail.wishes import Wishes, has_header_lines, is_blank, target_of, wishes_in
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 
 class Sending:
     """A send that was accepted. A large message is still being made, in a worker."""
 
-    def __init__(self, id: str = "") -> None:
-        self.id = id
+    def __init__(self, box: Box, name: str, path: bytes, seen: bool) -> None:
+        self.box, self.name, self.path = box, name, path
+        self.seen = seen  # whether the writer waits for the id, and so can ask for warnings
+        self.id = ""
         self.refusal: Refusal | None = None
         self.finished: trio.Event | None = None
 
@@ -39,6 +45,8 @@ class Post:
     def __init__(self, office: Office) -> None:
         self._office, self._store = office, office.store
         self.addressing = Addressing(office.store)
+        self._retries = Retries(office.store, self.addressing)
+        self._reworded: set[str] = set()  # the ids whose latest retry had another text
 
     def check_name(self, box: Box, name: str) -> None:
         """Refuse what the name alone shows to be wrong."""
@@ -67,7 +75,9 @@ class Post:
         self.check_name(box, name)
         self.check_start(box, name, mime.load(path, limits.HEADER_BYTES))
 
-    def send(self, box: Box, name: str, path: bytes, start: bytes, size: int) -> Sending | None:
+    def send(
+        self, box: Box, name: str, path: bytes, start: bytes, size: int, seen: bool = False
+    ) -> Sending | None:
         """Send a spooled file, of which `start` is the first HEADER_BYTES. None if it is blank.
 
         The file is consumed, unless this raises.
@@ -78,24 +88,35 @@ class Post:
         if is_blank(start) and (size == len(start) or is_blank(mime.load(path))):
             self._store.spool.discard(path)
             return None
-        plan = self._plan(box, name, start)
-        if isinstance(plan, Row):
-            self._store.spool.discard(path)
-            return Sending(plan.id)
+        plan, sending = self._plan(box, name, start), Sending(box, name, path, seen)
         stamp, staged = self._store.delivery.stamp(), self._store.spool.staging_path()
-        if workers.is_light(path, size):
+        is_light = workers.is_light(path, size)
+        if isinstance(plan, Retry):
+            if is_light and workers.is_light(plan.path, os.stat(plan.path).st_size):
+                self._repeat(sending, plan, plan.is_reworded(path, staged))
+                return sending
+            settlers = [box.unsettle(is_send=True)]
+        elif is_light:
             letter = compose.stage(plan.recipe, path, staged, start if size == len(start) else None)
-            return Sending(self._commit(plan, staged, letter, stamp, path))
-        sending = Sending()
+            self._commit(sending, plan, staged, letter, stamp)
+            return sending
+        else:
+            is_correction = "Supersedes" in plan.recipe.fields  # The next one must build on this.
+            settlers = [each.unsettle(is_send=not is_correction) for each in {box, *plan.boxes}]
         sending.finished = trio.Event()
-        is_correction = "Supersedes" in plan.recipe.fields  # The next one must build on this.
-        settlers = [each.unsettle(is_send=not is_correction) for each in {box, *plan.boxes}] + [
-            sending.finished.set
-        ]
+        settlers.append(sending.finished.set)
         self._store.nursery.start_soon(
-            self._send_large, sending, plan, name, path, staged, stamp, settlers
+            self._send_large, sending, plan, start, staged, stamp, settlers
         )
         return sending
+
+    def warnings(self, sender: Box, row: Row) -> list[str]:
+        """What the sender of a message should know, although it was accepted."""
+        if row.author != sender.number:
+            return []
+        boxes = [self._store.boxes.by_number[each.box] for each in self._store.find.holders(row.id)]
+        reworded = [_reworded(row.id)] if row.id in self._reworded else []
+        return reworded + self._office.groups.warnings(boxes, sender)
 
     async def on_disk(self, sending: Sending) -> str:
         """The id, once the message would survive a power cut."""
@@ -138,13 +159,12 @@ class Post:
         if not seen:
             desk.notify(f"outbox/{name[:100]} was not sent: {text}")
 
-    def _plan(self, box: Box, name: str, start: bytes) -> Plan | Row:
+    def _plan(self, box: Box, name: str, start: bytes) -> Plan | Retry:
         """Or the message that this one repeats."""
         target = target_of(name)
         wishes = wishes_in(start, target.is_whole)
-        chosen_id = wishes.fields.get("message-id")
-        if chosen_id and (earlier := self.addressing.already_sent(box, chosen_id)):
-            return earlier
+        if retry := self._retries.find(box, target, wishes):
+            return retry
         plan = self.addressing.plan(box, target, wishes)
         if plan.is_conversation:
             self._guard(box, plan.recipients)
@@ -155,36 +175,59 @@ class Post:
             self._office.guard.check(sender, recipients, self._store.settings.turn_limit)
 
     def _commit(
-        self, plan: Plan, staged: bytes, letter: mime.Letter, stamp: int, path: bytes
-    ) -> str:
-        self._store.delivery.commit(staged, letter, stamp, path)
+        self, sending: Sending, plan: Plan, staged: bytes, letter: mime.Letter, stamp: int
+    ) -> None:
+        groups = self._office.groups
+        if letter.head.expects_reply:
+            exempt = [*plan.exempt, *groups.staffed(plan.boxes, plan.sender)]
+            self._store.exemptions.add(letter.id, (box for box in exempt if box.exists))
+        self._store.delivery.commit(staged, letter, stamp, sending.path)
+        sending.id = letter.id
         if self._office.is_human(plan.sender):
             for recipient in plan.recipients:
                 self._office.guard.human_spoke(recipient)
         elif plan.is_conversation:
             self._office.guard.sent(plan.sender, plan.recipients)
-        return letter.id
+        if not sending.seen:
+            for warning in groups.warnings(plan.boxes, plan.sender):
+                with suppress(Refusal):  # A full disk must not turn a send into a refusal.
+                    self._office.desk(plan.sender).notify(warning)
+
+    def _repeat(self, sending: Sending, retry: Retry, is_reworded: bool) -> None:
+        """Answer a retry with the first id. A text that differs is kept like a refused one."""
+        sending.id = retry.id
+        if is_reworded:
+            self._reworded.add(retry.id)
+            cause = Refusal(errno.EALREADY, _reworded(retry.id))
+            self.refused(sending.box, sending.name, cause, sending.path, sending.seen)
+        else:
+            self._reworded.discard(retry.id)
+            self._store.spool.discard(sending.path)
 
     async def _send_large(
         self,
         sending: Sending,
-        plan: Plan,
-        name: str,
-        path: bytes,
+        plan: Plan | Retry,
+        start: bytes,
         staged: bytes,
         stamp: int,
         settlers: list[Callable[[], None]],
     ) -> None:
+        box, path, target = sending.box, sending.path, target_of(sending.name)
         try:
-            letter = await _stage_in_worker(plan, path, staged)
-            if earlier := self.addressing.already_sent(plan.sender, letter.head.message_id):
-                self._store.spool.discard(path)
-                sending.id = earlier.id
-            else:
-                sending.id = self._commit(plan, staged, letter, stamp, path)
+            if isinstance(plan, Plan):
+                letter = await _in_worker(compose.stage, plan.recipe, path, staged)
+                # Another try may have been committed meanwhile.
+                retry = self._retries.find(box, target, wishes_in(start, target.is_whole))
+                if not retry:
+                    self._commit(sending, plan, staged, letter, stamp)
+                    return
+                os.unlink(staged)
+                plan = retry
+            self._repeat(sending, plan, await _in_worker(plan.is_reworded, path, staged))
         except (Refusal, OSError) as error:
             sending.refusal = Refusal.of(error)
-            self.refused(plan.sender, name, sending.refusal, path, seen=False)
+            self.refused(box, sending.name, sending.refusal, path, seen=False)
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(staged)
@@ -192,12 +235,16 @@ class Post:
                 settle()
 
 
-async def _stage_in_worker(plan: Plan, path: bytes, staged: bytes) -> mime.Letter:
+def _reworded(id: str) -> str:
+    return f"this key or Message-ID was sent as {id} with another text, which stands"
+
+
+async def _in_worker(function: Callable[..., T], *arguments: object) -> T:
     """No request waits for this, so an exception that got out would end the server."""
     try:
-        return await workers.in_worker(compose.stage, plan.recipe, path, staged)
+        return await workers.in_worker(function, *arguments)
     except (Refusal, OSError):
         raise
     except Exception as error:
-        log.exception("cannot make a message of %s", plan.sender)
+        log.exception("cannot make a message")
         raise Refusal(errno.EIO, "the server failed on this text; see logs/server.log") from error

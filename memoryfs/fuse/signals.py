@@ -12,11 +12,10 @@ from io import FileIO
 import trio
 
 from memoryfs.mail.turns import Turns
-from memoryfs.tree.callers import read_proc
+from memoryfs.tree.callers import read_proc, with_descendants
 
 _LOOK_SECONDS = 0.075
 _FIRST_LOOK_SECONDS = 0.002
-_MOST_WATCHED = 32
 # Either changes when a sleeping thread has run. The first takes half as long to read.
 _PULSE = "schedstat" if os.path.exists("/proc/self/schedstat") else "stat"
 _signal_sets = re.compile(rb"SigPnd:\s*(\w+)\s+ShdPnd:\s*(\w+)\s+SigBlk:\s*(\w+)")
@@ -56,7 +55,7 @@ class Blocked:
         self._wake, self._is_first = wake, is_first
         self.is_interrupted = False
         self._threads: dict[int, _Thread] = {}
-        for thread in _family(opener):
+        for thread in with_descendants([opener]):
             self._watch(thread)
         if opener and opener not in self._threads:
             for process in _holders(mount):
@@ -128,14 +127,6 @@ def _start_of(descriptor: int) -> bytes:
         return os.pread(descriptor, 64, 0)
     except ProcessLookupError:
         return b""
-
-
-def _family(thread: int) -> list[int]:
-    family = [thread]
-    for member in family:
-        children = read_proc(f"{member}/task/{member}/children").split()[::-1]  # newest first
-        family += map(int, children[: _MOST_WATCHED - len(family)])
-    return family
 
 
 def _holders(mount: str) -> list[int]:

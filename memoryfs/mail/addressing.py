@@ -10,7 +10,7 @@ from random import getrandbits
 from time import time
 
 from memoryfs.mail import headers, limits, maildir, mime
-from memoryfs.mail.boxes import Box, reached
+from memoryfs.mail.boxes import Box, reached, subscribers
 from memoryfs.mail.compose import Fields, Recipe
 from memoryfs.mail.maildir import SEEN, Shelf
 from memoryfs.mail.marks import path_of
@@ -22,6 +22,9 @@ from memoryfs.mail.wishes import Target, Wishes
 
 Recipient = Box | str  # a string is an address on another host
 
+EVERYONE = "@all"
+EVERYONE_FIELD = "Memoryfs-All"  # says that To was written so, for a retry to compare
+
 _remote_address = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}@([a-z0-9.-]+)")
 _REFERENCES_KEPT = 8
 _date_at = lru_cache(1)(lambda second: formatdate(second, localtime=True))
@@ -32,6 +35,7 @@ class Plan:
     sender: Box
     recipients: list[Recipient]
     recipe: Recipe
+    exempt: set[Box]  # those that get a question, but owe no reply
 
     @property
     def boxes(self) -> list[Box]:
@@ -52,6 +56,8 @@ class _Basis:
     to: list[Recipient] = field(default_factory=list)
     cc: list[Recipient] = field(default_factory=list)
     holders: list[Recipient] = field(default_factory=list)  # these get it without being addressed
+    exempt: set[Box] = field(default_factory=set)  # of the holders
+    is_for_everyone: bool = False
 
 
 def new_message_id(domain: str) -> str:
@@ -74,7 +80,7 @@ class Addressing:
             "Cc": "",
             "Date": given.get("date") or _date_at(int(time())),
             "Subject": "",
-            "Message-ID": _bracketed(given.get("message-id", "")) or new_message_id(domain),
+            "Message-ID": bracketed(given.get("message-id", "")) or new_message_id(domain),
             "Auto-Submitted": given.get("auto-submitted", ""),
         } | basis.fields
         for name, more in (("To", basis.to), ("Cc", basis.cc)):
@@ -85,8 +91,11 @@ class Addressing:
                 fields[name] = value.lower() if name in ("Priority", "Expect") else value
         names = (each if isinstance(each, str) else each.name for each in recipients)
         fields["Memoryfs-Recipients"] = ", ".join(names)
+        if basis.is_for_everyone:
+            fields[EVERYONE_FIELD] = "yes"
         recipe = Recipe(fields, wishes.kept, wishes.body_start, wishes.is_mime)
-        return Plan(sender, recipients, recipe)
+        exempt = _exempt(sender, basis) if fields.get("Expect") else set()
+        return Plan(sender, recipients, recipe, exempt)
 
     def recipients(self, sender: Box, target: Target) -> list[Recipient]:
         """Those that the name alone gives."""
@@ -96,39 +105,41 @@ class Addressing:
         self, sender: Box, target: Target, given: dict[str, str]
     ) -> tuple[_Basis, list[Recipient]]:
         basis = self._basis(sender, target, given) if given or target.verb else _Basis()
-        if not target.verb:
-            basis.to += self._resolve(sender, headers.words(target.argument))
+        written_to = [] if target.verb else headers.words(target.argument)
+        written_cc = []
         if given:
             self._check_sender(sender, given.get("from", ""))
-            basis.to += self._resolve(sender, self._listed(given.get("to", "")))
-            basis.cc += self._resolve(sender, self._listed(given.get("cc", "")))
+            written_to += listed(given.get("to", ""))
+            written_cc = listed(given.get("cc", ""))
+        basis.to += self._resolve(sender, written_to)
+        basis.cc += self._resolve(sender, written_cc)
+        basis.is_for_everyone = EVERYONE in map(str.lower, written_to + written_cc)
         to = dict.fromkeys(basis.to)
         basis.to, basis.cc = list(to), [each for each in dict.fromkeys(basis.cc) if each not in to]
         return basis, _expanded(sender, basis.to + basis.cc, basis.holders)
 
-    def already_sent(self, sender: Box, message_id: str) -> Row | None:
-        rows = self._store.find.by_message_id(sender.number, _bracketed(message_id)[1:-1])
-        return next((row for row in rows if row.shelf == Shelf.SENT), None)
+    def reply_addresses(self, sender: Box, row: Row) -> list[str]:
+        """Where a reply to one party goes. Only mail from outside is heeded for `Reply-To`."""
+        record = row.record
+        if row.author == sender.number:
+            return list(record["to"])
+        wanted = self.header_block(row).fields.get("reply-to", "") if record["external"] else ""
+        return list(headers.addresses(wanted)) or [record["from"].removesuffix(EXTERNAL)]
+
+    def header_block(self, row: Row) -> headers.Block:
+        return headers.split(mime.load(self._store.path_of(row), limits.STORED_HEADER_BYTES))
 
     def _check_sender(self, sender: Box, claimed: str) -> None:
-        for address in self._listed(claimed):
+        for address in listed(claimed):
             if self._store.boxes.get(self._store.filing.short(address)) is not sender:
                 cause = f"From names {quoted(address)}, but this is the outbox of {sender.name}"
                 raise Refusal(errno.EINVAL, cause)
-
-    @staticmethod
-    def _listed(value: str) -> list[str]:
-        if not re.search('[<"(:;]', value):
-            return headers.words(value)
-        if found := headers.addresses(value):
-            return list(found)
-        raise Refusal(errno.EINVAL, f"{quoted(value)} is not a list of addresses")
 
     def _resolve(self, sender: Box, addresses: list[str]) -> list[Recipient]:
         _check_count(len(set(addresses)))
         found: list[Recipient] = []
         for address in addresses:
-            if address.lower() != "@all":
+            if address.lower() != EVERYONE:
                 found.append(self._recipient(address))
             elif others := [box for box in self.live_sessions() if box is not sender]:
                 found += others
@@ -159,20 +170,20 @@ class Addressing:
         if target.verb:
             return self._reply(sender, find.named(sender, target.argument), target.verb == "all")
         if pointer := given.get("supersedes") or given.get("x-supersedes"):
-            if row := self._pointed_at(sender, pointer):
+            if row := self.pointed_at(sender, pointer):
                 return self._correction(sender, row)
             raise Refusal(errno.ENXIO, f"{sender.name} holds no message {quoted(pointer)}")
         fields = {}
         if pointer := given.get("in-reply-to", ""):
-            row = self._pointed_at(sender, pointer)
-            fields = self._threading(sender, row) if row else {"In-Reply-To": _bracketed(pointer)}
+            row = self.pointed_at(sender, pointer)
+            fields = self._threading(sender, row) if row else {"In-Reply-To": bracketed(pointer)}
         if references := headers.message_ids(given.get("references", "")):
             fields["References"] = " ".join(f"<{each}>" for each in references)
         return _Basis(fields)
 
-    def _pointed_at(self, box: Box, pointer: str) -> Row | None:
+    def pointed_at(self, box: Box, pointer: str) -> Row | None:
         """A header may give an id or a Message-ID."""
-        rows = self._store.find.by_message_id(box.number, _bracketed(pointer)[1:-1])
+        rows = self._store.find.by_message_id(box.number, bracketed(pointer)[1:-1])
         own_first = sorted(rows, key=lambda row: row.author != box.number)
         return self._store.find.get(box, pointer) or next(iter(own_first), None)
 
@@ -197,10 +208,11 @@ class Addressing:
         subject = record["subject"][: limits.FIELD_CHARACTERS - 4]
         fields = self._threading(sender, row) | {"Topic": record.get("topic", "")}
         fields["Subject"] = subject if subject.lower().startswith("re:") else f"Re: {subject}"
+        addresses = self.reply_addresses(sender, row)
         if row.author == sender.number:
-            to = self._reachable(sender, record["to"]) or [sender]
+            to = self._reachable(sender, addresses) or [sender]
         else:
-            to = [self._recipient(record["from"].removesuffix(EXTERNAL))]
+            to = [self._recipient(each) for each in addresses]
         cc = self._reachable(sender, record["to"] + record["cc"]) if to_all else []
         return _Basis(fields, to, cc)
 
@@ -224,12 +236,14 @@ class Addressing:
             "Supersedes": f"<{row.message_id}> ({row.id})",
         }
         boxes = self._store.boxes.by_number
-        holders: list[Recipient] = [boxes[each.box] for each in self._store.find.holders(row.id)]
+        copies = self._store.find.holders(row.id)
+        holders: list[Recipient] = [boxes[each.box] for each in copies]
+        exempt = {boxes[each.box] for each in copies if self._store.exemptions.covers(each)}
         # A box that is being rebuilt holds it without having a row for it.
         named = map(self._store.boxes.get, head.recipients)
         holders += [box for box in named if box and box.unsettled]
         holders += [self._recipient(each) for each in head.recipients if "@" in each]
-        return _Basis(fields, holders=holders)
+        return _Basis(fields, holders=holders, exempt=exempt)
 
 
 def _expanded(sender: Box, addressed: list[Recipient], holders: list[Recipient]) -> list[Recipient]:
@@ -241,12 +255,28 @@ def _expanded(sender: Box, addressed: list[Recipient], holders: list[Recipient])
     return recipients
 
 
+def _exempt(sender: Box, basis: _Basis) -> set[Box]:
+    addressed = [each for each in basis.to + basis.cc if isinstance(each, Box)]
+    asked = reached(addressed, sender, only_groups=True)
+    return basis.exempt.difference(asked) | subscribers(addressed, sender).difference(basis.holders)
+
+
 def _check_count(count: int) -> None:
     if count > limits.RECIPIENTS:
         raise Refusal(errno.E2BIG, f"a message may have {limits.RECIPIENTS} recipients at most")
 
 
-def _bracketed(value: str) -> str:
+def listed(value: str) -> list[str]:
+    """The addresses in a header that a writer gave."""
+    if not re.search('[<"(:;]', value):
+        return headers.words(value)
+    if found := headers.addresses(value):
+        return list(found)
+    raise Refusal(errno.EINVAL, f"{quoted(value)} is not a list of addresses")
+
+
+def bracketed(value: str) -> str:
+    """A Message-ID in its angle brackets, whether or not the writer gave them."""
     if not value:
         return ""
     found = headers.message_ids(value) or headers.message_ids(f"<{value}>")

@@ -21,6 +21,9 @@ from memoryfs.mail.syncer import Syncer
 from memoryfs.mail.text import quoted
 
 _valid_name = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+_READER_MARKS = frozenset(
+    {"session", "seat", "loop"}
+)  # the properties of a box that reads for itself
 
 
 def is_box_name(name: str) -> bool:
@@ -48,6 +51,25 @@ class Box:
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def has_had_reader(self) -> bool:
+        """Whether it has been a session's, a seat or a loop's."""
+        return not _READER_MARKS.isdisjoint(self.properties)
+
+    @property
+    def is_group(self) -> bool:
+        """Whether its members answer for it. The members of any other box only get copies."""
+        return bool(self.members) and not self.has_had_reader
+
+    @property
+    def was_group(self) -> bool:
+        return "had members" in self.properties and not self.has_had_reader
+
+    @property
+    def is_project(self) -> bool:
+        """Whether it stands for a project's sessions, without being one's own box."""
+        return "project" in self.properties and not self.has_had_reader
 
     def locate(self, name: str) -> None:
         self.name = name
@@ -77,6 +99,8 @@ class Box:
 class Boxes:
     def __init__(self, home: Home, state: State, syncer: Syncer) -> None:
         self._home, self._state, self._syncer = home, state, syncer
+        self.on_join: list[Callable[[Box, Box], None]] = []  # given the box and its new member
+        self.on_first_reader: list[Callable[[Box], None]] = []  # given a box that was a group
         self.by_number = {n: Box(home, n, name) for n, name in state.rows("SELECT * FROM boxes")}
         self.by_name = {box.name: box for box in self.by_number.values()}
         self.former_names: dict[str, int] = dict(state.rows("SELECT * FROM former_names"))
@@ -105,6 +129,10 @@ class Boxes:
         nearest = ", ".join(get_close_matches(name[:64].lower(), [*self.by_name, "@all"], 3, 0.5))
         advice = f"nearest: {nearest}" if nearest else "`who` lists the boxes"
         raise Refusal(errno.ENXIO, f"no box is named {quoted(name)}; {advice}")
+
+    def names_of(self, box: Box) -> list[str]:
+        """Its name, and then its former ones."""
+        return [box.name, *(name for name, n in self.former_names.items() if n == box.number)]
 
     def is_free(self, name: str) -> bool:
         return is_box_name(name) and name not in self.by_name and name not in self.former_names
@@ -170,6 +198,9 @@ class Boxes:
         self._state.change("REPLACE INTO members VALUES (?, ?)", group.number, member.number)
         group.members.add(member)
         member.groups.add(group)
+        self.set_property(group, "had members", 1)
+        for listener in self.on_join:
+            listener(group, member)
 
     def leave(self, group: Box, member: Box) -> None:
         self._state.change(
@@ -187,7 +218,10 @@ class Boxes:
             del box.properties[key]
         else:
             self._state.change("REPLACE INTO properties VALUES (?, ?, ?)", box.number, key, value)
-            box.properties[key] = value
+            was_group, box.properties[key] = box.is_group, value
+            if was_group and not box.is_group:
+                for listener in self.on_first_reader:
+                    listener(box)
 
     def attach(self, box: Box, path: str | None) -> None:
         self.set_property(box, "attached", path)
@@ -217,13 +251,24 @@ class Boxes:
                 self._syncer.soon(os.fsencode(os.path.dirname(target)))
 
 
-def reached(addressed: Iterable[Box], sender: Box | None) -> list[Box]:
-    """The addressed boxes and, once each, their members but the sender, through any nesting."""
+def reached(addressed: Iterable[Box], sender: Box | None, only_groups: bool = False) -> list[Box]:
+    """The addressed boxes and, once each, their members but the sender, through any nesting.
+
+    With `only_groups` these are the boxes that are asked: subscribers are left out.
+    """
     found = dict.fromkeys(addressed)
     pending = list(found)
     while pending:
-        for member in sorted(pending.pop().members - found.keys(), key=lambda box: box.name):
+        box = pending.pop()
+        if only_groups and not box.is_group:
+            continue
+        for member in sorted(box.members - found.keys(), key=str):
             if member is not sender:
                 found[member] = None
                 pending.append(member)
     return list(found)
+
+
+def subscribers(addressed: list[Box], sender: Box | None) -> set[Box]:
+    """The boxes that mail for `addressed` reaches only as a copy of another's."""
+    return set(reached(addressed, sender)) - set(reached(addressed, sender, only_groups=True))

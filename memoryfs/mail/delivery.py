@@ -5,13 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 
-from memoryfs.mail import maildir, mime
+from memoryfs.mail import maildir, mime, workers
 from memoryfs.mail.boxes import Box, Boxes
 from memoryfs.mail.filing import Filing
 from memoryfs.mail.headers import Head
 from memoryfs.mail.home import Home
 from memoryfs.mail.maildir import Shelf
+from memoryfs.mail.marks import path_of
 from memoryfs.mail.refusal import Refusal, surviving
+from memoryfs.mail.rows import Row
 from memoryfs.mail.spool import Spool
 from memoryfs.mail.syncer import Syncer
 from memoryfs.mail.text import now
@@ -57,6 +59,16 @@ class Delivery:
         self._retire(queued, unique, letter.head, made[1:])
         for box, shelf, file in destinations:
             self._filing.add(box, shelf, file, stamp, letter, quietly=False)
+
+    def pass_on(self, row: Row, box: Box) -> None:
+        """Give one more box a message that is already stored, as unread mail."""
+        source = path_of(self._boxes.by_number[row.box], row)
+        file = b"new/" + maildir.unique_name(row.stamp, row.id)
+        link = self._link(source, (box, Shelf.RECEIVED, file))
+        self._syncer.soon(link.rpartition(b"/")[0])
+        if workers.is_light(link, os.stat(link).st_size):  # The watcher files any other.
+            letter = mime.read_summary(link)
+            self._filing.add(box, Shelf.RECEIVED, file, row.stamp, letter, quietly=False)
 
     def finish_queue(self, keep_torn: Callable[[bytes, str], None]) -> None:
         """Complete what a crash left. This comes before the catalog looks at the folders."""

@@ -9,6 +9,7 @@ from typing import Any
 from memoryfs.mail import maildir, tags, threads
 from memoryfs.mail.boxes import Box, Boxes
 from memoryfs.mail.catalog import Catalog
+from memoryfs.mail.exemptions import Exemptions
 from memoryfs.mail.finding import Finder
 from memoryfs.mail.headers import Head, Link, Priority
 from memoryfs.mail.history import History
@@ -24,8 +25,16 @@ _FOLDERS = ("inbox", "archive", "sent", "memory", "superseded", "superseded")
 
 
 class Filing:
-    def __init__(self, catalog: Catalog, boxes: Boxes, tagging: tags.Tags, domain: str) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        boxes: Boxes,
+        tagging: tags.Tags,
+        exemptions: Exemptions,
+        domain: str,
+    ) -> None:
         self._catalog, self._boxes, self._tags = catalog, boxes, tagging
+        self._exemptions = exemptions
         self._find = Finder(catalog)
         self._history = History(catalog)
         self._domains = {domain, DEFAULT_DOMAIN}
@@ -203,7 +212,9 @@ class Filing:
     def _is_open(self, question: Row, record: Record) -> bool:
         if question.place == Place.SENT:
             return bool(self.silent_hosts(question, record))
-        return question.place == Place.INBOX and question.box not in self._repliers(question)
+        if question.place != Place.INBOX or self._exemptions.covers(question):
+            return False
+        return question.box not in self._repliers(question)
 
     def silent_hosts(self, question: Row, record: Record) -> list[str]:
         """The addresses on other hosts from which no reply has come."""

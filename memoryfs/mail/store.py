@@ -12,6 +12,7 @@ from memoryfs.mail import compose
 from memoryfs.mail.boxes import Box, Boxes
 from memoryfs.mail.catalog import Catalog
 from memoryfs.mail.delivery import Delivery
+from memoryfs.mail.exemptions import Exemptions
 from memoryfs.mail.filing import Filing
 from memoryfs.mail.finding import Finder
 from memoryfs.mail.history import History
@@ -50,7 +51,8 @@ class Store:
         self.views = Views(self.catalog, self.boxes)
         self.history = History(self.catalog)
         self.tags = Tags(self.state, self.catalog)
-        self.filing = Filing(self.catalog, self.boxes, self.tags, self.domain)
+        self.exemptions = Exemptions(self.state)
+        self.filing = Filing(self.catalog, self.boxes, self.tags, self.exemptions, self.domain)
         self.marks = Marks(self.boxes, self.filing, self.find, self.tags, self.state, self.syncer)
         self.spool = Spool(home, self.boxes)
         self.delivery = Delivery(home, self.boxes, self.syncer, self.filing, self.spool)

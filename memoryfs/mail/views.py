@@ -165,10 +165,10 @@ class Views:
         return View(self._catalog, source, condition, (box.number, tag), totals, ("at", "item"))
 
     def owed(self, box: Box) -> View:
-        return self._indexed("owed", box, f"owed AND {RECEIVED} AND ?", not box.members)
+        return self._indexed("owed", box, f"owed AND {RECEIVED} AND ?", not box.is_group)
 
     def waiting(self, box: Box) -> View:
-        groups = json.dumps([each.number for each in self._boxes if each.members])
+        groups = json.dumps([each.number for each in self._boxes if each.is_group])
         return _Waiting(self._catalog, box, groups)
 
     def replies(self, box: Box, versions: list[Row]) -> View:

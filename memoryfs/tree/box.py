@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib.resources import files
 from typing import ClassVar
@@ -9,6 +10,7 @@ from typing import ClassVar
 from memoryfs.attention import overview
 from memoryfs.attention.journal import Events
 from memoryfs.mail.boxes import Box
+from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.rows import Place
 from memoryfs.mail.views import View, Views
 from memoryfs.tree import readers
@@ -39,6 +41,20 @@ class DoorbellLink(Node):
 
     def target(self, caller: int) -> str:
         return _BELLS[caller % len(_BELLS)]
+
+
+class JobFile(ReaderFile):
+    """`job`. Opening it marks the box as a loop's, so that subscribers do not make it a group."""
+
+    def __init__(self, folder: BoxFolder) -> None:
+        super().__init__(folder.desk, readers.Job)
+        self._folder = folder
+
+    async def open(self, flags: int, caller: int) -> Handle:
+        await self._folder.current()
+        with suppress(Refusal):  # On a full disk, a later open leaves the mark.
+            self._folder.store.boxes.set_property(self._folder.box, "loop", 1)
+        return await super().open(flags, caller)
 
 
 class EventsFile(Node, Handle):
@@ -149,7 +165,7 @@ class BoxRoot(BoxFolder):
         **dict.fromkeys(_BELLS, lambda f: ReaderFile(f.desk, readers.Doorbell)),
         "next": lambda f: ReaderFile(f.desk, readers.Next),
         "take": lambda f: ReaderFile(f.desk, readers.Take),
-        "job": lambda f: ReaderFile(f.desk, readers.Job),
+        "job": JobFile,
         "changed": lambda f: ReaderFile(f.desk, readers.Changed),
         "receipts": lambda f: ReaderFile(f.desk, readers.NewReceipts),
     }

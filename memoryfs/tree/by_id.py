@@ -151,10 +151,10 @@ class Message(RowFolder):
         "receipts": lambda f: Snapshot(
             lambda: receipts_text(f.receipts()), f.store.watcher.rebuilt
         ),
-        # As with the doorbell: recursive tools pass a link by, and would wait on the file.
-        "answer": lambda f: Symlink(lambda: ".answer"),
     }
     unlisted: ClassVar[Table] = {
+        "answer": lambda f: Symlink(lambda: ".answer"),  # Recursive tools would wait on it.
+        "warnings": lambda f: Snapshot(f.warnings),
         ".json": lambda f: Snapshot(lambda: f.row().json),
         "receipts.json": lambda f: Snapshot(
             lambda: json_lines(f.receipts()), f.store.watcher.rebuilt
@@ -166,6 +166,9 @@ class Message(RowFolder):
     one_for_each_reader: ClassVar[Table] = {
         ".answer": lambda f: ReaderFile(f.desk, Answer, f.row().id),
     }
+
+    def warnings(self) -> str:
+        return "".join(f"{line}\n" for line in self.context.post.warnings(self.box, self.row()))
 
     def receipts(self) -> list[Record]:
         return receipt_records(self.context.office, self.box, self.row())

@@ -2,11 +2,14 @@
 
 import os
 import re
+import signal
 from functools import lru_cache
 
 from memoryfs.base import linux
 
 _PF_SIGNALED = 0x400
+_FLAGS, _EXIT_CODE = 6, 49  # in /proc/PID/stat, counted from after the name
+_MOST_WATCHED = 32
 
 
 def read_proc(path: str) -> bytes:
@@ -32,5 +35,43 @@ def process_of(thread: int) -> int:
 
 
 def is_dying_of_signal(process: int) -> bool:
-    fields = read_proc(f"{process}/stat").rpartition(b") ")[2].split(None, 7)
-    return bool(fields) and bool(int(fields[6]) & _PF_SIGNALED)
+    return _fatal_signal(process) is not None
+
+
+def _fatal_signal(process: int) -> int | None:
+    fields = read_proc(f"{process}/stat").rpartition(b") ")[2].split()
+    if fields and int(fields[_FLAGS]) & _PF_SIGNALED:
+        return int(fields[_EXIT_CODE]) & 0x7F
+    return None
+
+
+def children_of(thread: int) -> list[int]:
+    """Newest first."""
+    return [int(each) for each in read_proc(f"{thread}/task/{thread}/children").split()[::-1]]
+
+
+def with_descendants(threads: list[int]) -> list[int]:
+    """These threads and what they have started, as far as it is cheap to watch."""
+    family = threads[:_MOST_WATCHED]
+    for member in family:
+        family += children_of(member)[: _MOST_WATCHED - len(family)]
+    return family
+
+
+class Offspring:
+    """The processes that a thread starts from now on, which inherit the files it has open."""
+
+    def __init__(self, thread: int) -> None:
+        self._thread = thread
+        self._passed_over = set(children_of(thread))
+
+    def has_new_victim(self) -> bool:
+        """Whether a signal is ending one more of them. SIGPIPE is how pipelines end anyway."""
+        young = [each for each in children_of(self._thread) if each not in self._passed_over]
+        victims = {
+            each
+            for each in with_descendants(young)
+            if each not in self._passed_over and _fatal_signal(each) not in (None, signal.SIGPIPE)
+        }
+        self._passed_over |= victims
+        return bool(victims)

@@ -15,7 +15,7 @@ from memoryfs.mail.boxes import Box
 from memoryfs.mail.compose import write_all
 from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.wishes import is_scratch
-from memoryfs.tree.callers import is_dying_of_signal, process_of
+from memoryfs.tree.callers import Offspring, is_dying_of_signal, process_of
 from memoryfs.tree.context import Context, reporting
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile
 from memoryfs.tree.exchange import Exchange
@@ -28,14 +28,19 @@ _KILLED = Refusal(errno.ECANCELED, "its writer was killed")
 class Outgoing(Exchange):
     """One open for writing, and so one message."""
 
-    def __init__(self, name: "SendingName", flags: int) -> None:
+    def __init__(self, name: "SendingName", flags: int, opener: int) -> None:
         super().__init__()
         self._name, self._box = name, name.outbox.box
         self._post, self._store = name.outbox.context.post, name.outbox.context.store
         self._appends = bool(flags & os.O_APPEND)
+        # Who reads the id says thereby that the text is whole, and hears of any refusal then.
+        # So all of a long text is kept, and there is no need to watch for killed writers.
+        reads_id = bool(flags & os.O_RDWR)
+        self._offspring = None if reads_id else Offspring(opener)
+        self._child_was_killed = False  # since the last write
         self._path: bytes | None
         self._path, self._descriptor = self._store.spool.open(self._box, name.name)
-        self._headers_are_checked = self._was_killed = False
+        self._headers_are_checked, self._was_killed = reads_id, False
         self._refusal: Refusal | None = None
         self._sending: Sending | None = None
 
@@ -50,6 +55,7 @@ class Outgoing(Exchange):
             check_size(offset + len(data))
             write_all(self._descriptor, data, offset)
             self._resized(max(self.request_size, offset + len(data)))
+            self._child_was_killed = False
             if not self._headers_are_checked and b"\n" in data:
                 check = self._post.check_start
                 self._headers_are_checked = check(self._box, self._name.name, self._start())
@@ -63,7 +69,9 @@ class Outgoing(Exchange):
             self._resized(size)
 
     async def flush(self) -> None:
-        self._was_killed |= bool(self._path) and is_dying_of_signal(self._name.process)
+        if self._path and self.request_size:
+            self._was_killed |= is_dying_of_signal(self._name.process)
+            self._child_was_killed |= bool(self._offspring and self._offspring.has_new_victim())
 
     async def respond(self) -> bytes:
         if self._path:
@@ -74,7 +82,7 @@ class Outgoing(Exchange):
 
     def release(self) -> None:
         try:
-            if self._was_killed and self.request_size and self._path:
+            if (self._was_killed or self._child_was_killed) and self.request_size and self._path:
                 self._refuse(_KILLED, seen=False)
             self._send(seen=False)
         finally:
@@ -87,7 +95,7 @@ class Outgoing(Exchange):
             return
         try:
             self._sending = self._post.send(
-                self._box, self._name.name, self._path, self._start(), self.request_size
+                self._box, self._name.name, self._path, self._start(), self.request_size, seen
             )
             self._path = None
         except (Refusal, OSError) as error:
@@ -124,14 +132,14 @@ class SendingName(Node):
         self.size = self.written + (self._room_for_id if self.writers else 0)
 
     async def open(self, flags: int, caller: int) -> Handle:
-        return self.open_now(flags)
+        return self.open_now(flags, caller)
 
-    def open_now(self, flags: int) -> Handle:
+    def open_now(self, flags: int, caller: int) -> Handle:
         if flags & os.O_ACCMODE == os.O_RDONLY and not flags & os.O_CREAT:
             raise Refusal(errno.ENOENT)
         with self.outbox.reporting(self.name):
             self.outbox.context.post.check_name(self.outbox.box, self.name)
-            handle = Outgoing(self, flags)
+            handle = Outgoing(self, flags, caller)
         self.writers, self.written = self.writers + 1, 0
         self._room_for_id = maildir.ID_LENGTH + 1 if flags & os.O_RDWR else 0
         self.size = limits.MESSAGE_BYTES + self._room_for_id if self._room_for_id else 0
@@ -171,7 +179,7 @@ class Outbox(AreaFolder):
         if is_scratch(name):
             return super().create(name, mode, flags, caller)
         node = SendingName(self, name, process_of(caller))
-        handle = node.open_now(flags | os.O_CREAT)
+        handle = node.open_now(flags | os.O_CREAT, caller)
         self._names[name, node.process] = node
         return node, handle
 

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from tests.crash.tools import boxes, control, everything, faults, files_in, ids, request
 from tests.harness import Mount
-from tests.mount.tools import given, held, id_of, ls, refused
+from tests.mount.tools import cat, given, held, id_of, ls, opened, refused
 
 PEOPLE = range(3)
 anyone = st.sampled_from(PEOPLE)
@@ -31,6 +31,8 @@ class Mail:
     tags: set
     parent: "Mail | None" = None
     replacement: "Mail | None" = None
+    addressed: set = field(default_factory=set)
+    only_copied: set = field(default_factory=set)  # subscribers, who owe no reply
     read_by: set = field(default_factory=set)
     archived_by: set = field(default_factory=set)
     tags_in: dict = field(default_factory=dict)
@@ -49,6 +51,8 @@ class Office(RuleBasedStateMachine):
         self.fs.configure("turn_limit = 0")
         self.names = [[f"box{box}"] for box in PEOPLE]  # the current one last
         self.members = [set() for _ in PEOPLE]
+        self.loops = set()
+        self.keyed = {}  # by sender and key
         self.notes = [{} for _ in PEOPLE]
         self.mail = []
         for box in PEOPLE:
@@ -67,11 +71,19 @@ class Office(RuleBasedStateMachine):
     def name(self, box):
         return self.names[box][-1]
 
-    def reached(self, addressed, sender):
+    def is_group(self, box):
+        return bool(self.members[box]) and box not in self.loops
+
+    def reached(self, addressed, sender, through=lambda box: True):
         found = set(addressed)
-        while more := {m for box in found for m in self.members[box]} - found - {sender}:
+        while (
+            more := {m for b in filter(through, found) for m in self.members[b]} - found - {sender}
+        ):
             found |= more
         return found
+
+    def subscribers(self, addressed, sender):
+        return self.reached(addressed, sender) - self.reached(addressed, sender, self.is_group)
 
     def pick(self, number):
         return self.mail[-1 - number % len(self.mail)]
@@ -89,13 +101,59 @@ class Office(RuleBasedStateMachine):
     def begin(self):
         self.send(0, {1, 2}, asks=True, tagged=True)
         self.correct(0)
+        self.join_or_leave(1, 1)
+        self.run_loop(1)
+        self.send_with_key(0, "a", {1}, reworded=False)
 
     @rule(sender=anyone, to=st.sets(anyone, min_size=1), asks=st.booleans(), tagged=st.booleans())
     def send(self, sender, to, asks, tagged):
         name = ",".join(self.names[box][0] for box in sorted(to))
         head = "Expect: reply\n" * asks + "Tags: red\n" * tagged
         tags = {"red"} if tagged else set()
-        self.deliver(sender, name, head, self.reached(to, sender), asks=asks, tags=tags)
+        self.deliver_to(sender, to, name, head, asks=asks, tags=tags)
+
+    def deliver_to(self, sender, to, name, head, **rest):
+        rest |= {"addressed": to, "only_copied": self.subscribers(to, sender)}
+        return self.deliver(sender, name, head, self.reached(to, sender), **rest)
+
+    def keyed_head(self, sender, key, to):
+        """The headers that the commands write, with every box under its present name."""
+        message_id = f"<{key}@{self.name(sender)}.memoryfs.invalid>"
+        return f"Message-ID: {message_id}\nTo: {', '.join(map(self.name, to))}\nExpect: reply\n"
+
+    @rule(
+        sender=anyone,
+        key=st.sampled_from("ab"),
+        to=st.sets(anyone, min_size=1),
+        reworded=st.booleans(),
+    )
+    def send_with_key(self, sender, key, to, reworded):
+        box, head = self.name(sender), self.keyed_head(sender, key, to)
+        if not (first := self.keyed.get((sender, key))):
+            self.keyed[sender, key] = self.deliver_to(
+                sender, to, "x.eml", head, asks=True, tags=set()
+            )
+        elif to != first.addressed:
+            with refused("EINVAL"):
+                self.fs.send(box, "x.eml", f"{head}\nanother message\n")
+        else:
+            text = "in other words" if reworded else f"word{self.mail.index(first)}"
+            assert self.fs.send(box, "x.eml", f"{head}\n{text}\n") == first.id
+            assert ("another text" in cat(self.fs, f"{box}/by-id/{first.id}/warnings")) == reworded
+
+    @rule(number=any_message, reworded=st.booleans())
+    def retry(self, number, reworded):
+        (sender, key), first = list(self.keyed.items())[number % len(self.keyed)]
+        self.send_with_key(sender, key, first.addressed, reworded)
+
+    @rule(box=anyone)
+    def run_loop(self, box):
+        was_group = self.is_group(box)
+        with opened(self.fs / self.name(box) / "job"):
+            self.loops.add(box)
+        for mail in self.expected(box)["owed"] if was_group else ():
+            copied = self.subscribers(mail.addressed, mail.sender)
+            mail.only_copied |= copied & self.reached({box}, None)
 
     @rule(number=any_message, box=anyone)
     def reply(self, number, box):
@@ -116,6 +174,7 @@ class Office(RuleBasedStateMachine):
         mail = self.pick(number)
         old = mail.newest()
         same = {"asks": old.asks, "tags": old.tags, "parent": old.parent}
+        same |= {"addressed": old.addressed, "only_copied": set(old.only_copied)}
         name = f"fix:{mail.id}"
         old.replacement = self.deliver(old.sender, name, "", old.recipients, old.thread, **same)
 
@@ -191,7 +250,7 @@ class Office(RuleBasedStateMachine):
 
     def owes(self, box, question):
         answered = any(mail.sender == box and mail.parent is question for mail in self.mail)
-        waived = box in question.archived_by or self.members[box]
+        waived = box in question.archived_by | question.only_copied or self.is_group(box)
         return question.asks and not answered and not waived
 
     def expected(self, box):

@@ -7,6 +7,8 @@ import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.harness import until
 from tests.mount.tools import (
     bodies,
@@ -297,6 +299,31 @@ def test_a_killed_writer_sends_nothing_and_leaves_a_draft(fs):
         writer.wait()
         assert drafts(fs, "alice") == [b"half a thought\n"] * count
     assert held(fs, "bob/inbox") == []
+
+
+@pytest.mark.parametrize("shell", ["bash", "dash"])
+def test_the_text_of_a_killed_child_goes_to_drafts(fs, shell):
+    for count, command in enumerate(
+        (
+            "timeout 0.5 sh -c 'echo stump; exec sleep 30'",
+            "sh -c 'echo stump; kill -9 $$'",
+            "{ sh -c 'echo stump; kill $$'; true; }",
+        ),
+        1,
+    ):
+        fs.sh(f"{command} > alice/outbox/bob; true", shell)
+        assert drafts(fs, "alice") == [b"stump\n"] * count, command
+    assert held(fs, "bob/inbox") == []
+    assert "killed" in last_error(fs, "alice")
+
+
+@pytest.mark.parametrize("shell", ["bash", "dash"])
+def test_other_deaths_do_not_hold_a_message_back(fs, shell):
+    fs.sh("{ yes | head -1; } > alice/outbox/bob 2>&1", shell)
+    fs.sh("{ timeout 0.1 sleep 30; echo timed out; } > alice/outbox/bob", shell)
+    fs.sh("sleep 30 & { echo stopped it; kill $!; } > alice/outbox/bob", shell)
+    assert len(held(fs, "bob/inbox")) == 3
+    assert drafts(fs, "alice") == []
 
 
 def test_a_mistyped_recipient_fails_at_open_and_reaches_nobody(fs):

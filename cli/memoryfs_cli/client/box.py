@@ -61,7 +61,7 @@ class Box(Folder):
 
     @cached_property
     def _own_domain(self) -> str:
-        # Two boxes may choose one key. A name stays with its box, also after a rename.
+        # Two boxes may choose one key. The server knows a box's keys under each of its names.
         return f"{self.name}.memoryfs.invalid"
 
     def _post(self, file: str, content: bytes) -> str:
@@ -190,6 +190,10 @@ class Box(Folder):
     def receipts(self, id: str) -> list[Receipt]:
         """How far each recipient has got with a message that this box sent."""
         return [json.loads(line) for line in self._by_id(id, "receipts.json").splitlines()]
+
+    def warnings(self, id: str) -> list[str]:
+        """What to know of a message just sent: a retry's text differed, or a group is empty."""
+        return self._by_id(id, "warnings").splitlines()
 
     def _by_id(self, id: str, name: str) -> str:
         missing = f"this box holds no message {id}; `message list --all` shows the ids"

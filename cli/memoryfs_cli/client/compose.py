@@ -28,7 +28,7 @@ class Draft(TypedDict, total=False):
     attachments: Mapping[str, bytes]
     """Contents by file name."""
     key: str | None
-    """A box sends once for each key, so a send with the same key can be retried safely."""
+    """A box sends once for each key, so a retry is safe. Another message needs another key."""
 
 
 def compose(to: str, body: str | bytes, message_id: str, draft: Draft) -> bytes:

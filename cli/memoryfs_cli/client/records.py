@@ -61,6 +61,7 @@ class Peer(TypedDict):
     oldest_unread: str | None
     listening: int
     about: str
+    group: bool
     stopped: list[str]
 
 
