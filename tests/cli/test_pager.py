@@ -1,4 +1,5 @@
 import signal
+import subprocess
 import time
 
 import pytest
@@ -101,15 +102,28 @@ def test_stop_also_ends_a_monitor_that_stands_by(bob):
     assert [finish(monitor) for monitor in monitors] == [(0, "", "")] * 2
 
 
-def test_the_monitor_says_when_it_is_deaf_and_can_be_turned_off(fs, bob):
+def test_the_monitor_says_once_that_it_is_deaf_rings_again_and_can_be_turned_off(fs, alice, bob):
     bob.fails(2, f"{MONITOR} --timeout 5")
     bob.fails(2, f"{MONITOR} --quiet")
     assert bob(MONITOR, env={"MEMORYFS_MONITOR": "false"}) == ""
     impatient = "from memoryfs_cli.pager import monitor, main; monitor.DEAF_SECONDS = 0.3; main()"
     monitor = bob.listen(f"python -c '{impatient}' listen --monitor")
-    fs.unmount()
-    status, line, _ = finish(monitor)
-    assert (status, line.startswith("pager: DEAF - "), line.count("\n")) == (2, True, 1)
+    for count in 1, 2:
+        fs.unmount()
+        assert monitor.stdout.readline().startswith("pager: DEAF - ")
+        fs.mount()
+        until(lambda: bob.box.status()["listening"])
+        alice.box.send("bob", f"hello {count}")
+        assert monitor.stdout.readline().startswith("1 unread")
+        bob("message read")
+    monitor.terminate()
+    assert finish(monitor) == (0, "", "")
+
+
+def test_a_monitor_that_never_reached_the_mount_ends_with_its_reader(unmounted):
+    monitor = unmounted.spawn(*MONITOR.split(), stdout=subprocess.PIPE)
+    monitor.stdout.close()
+    assert monitor.wait(20) == 0
 
 
 def test_mail_names_an_attached_maildir(fs):

@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 JOINED = "drafts/.subscribed"
 """The groups of MEMORYFS_SUBSCRIBE that were joined once, so that leaving one lasts."""
+READER_ALARM = {1: 0}
+"""Ends a listener whose output is closed: poll reports that whatever it is asked."""
 
 
 def watched_box(create: bool = False) -> Box:
@@ -51,7 +53,7 @@ def subscribe(box: Box) -> None:
 
 def alarms() -> dict[int, int]:
     """What ends a listener, so that it swallows no page: its session's end, or its reader's."""
-    return session_alarm() | {1: 0}  # poll reports a closed pipe whatever it is asked.
+    return session_alarm() | READER_ALARM
 
 
 def setting(box: Box, key: str, kind: click.ParamType[T]) -> T:

@@ -11,11 +11,12 @@ import click
 from ..client import Box, CannotLook, Claim, MailError, Refused, Stopped, TimedOut
 from ..client.files import Alarms, pause
 from ..display import emit
-from .listener import alarms, setting, subscribe, watched_box
+from .listener import READER_ALARM, alarms, setting, subscribe, watched_box
 
 DEAF_SECONDS = 30.0
 LONGEST_LINE = 480
 RETRY_SECONDS = 0.25
+DEAF_RETRY_SECONDS = 1.0
 RECHECK_SECONDS = 2.0
 
 
@@ -27,6 +28,7 @@ class Monitor:
         self.announced = False
         self.next_line = 0.0
         self.deaf_since: float | None = None
+        self.said_deaf = False
 
     def run(self) -> None:
         for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
@@ -40,10 +42,11 @@ class Monitor:
 
     def _endure(self, error: MailError) -> None:
         self.deaf_since = self.deaf_since or time.monotonic()
-        if time.monotonic() - self.deaf_since >= DEAF_SECONDS:
+        if not self.said_deaf and time.monotonic() - self.deaf_since >= DEAF_SECONDS:
             emit(f"pager: DEAF - {error}"[:LONGEST_LINE] + "\n")  # Where the agent will see it.
-            sys.exit(2)
-        pause(RETRY_SECONDS, self.alarms)
+            self.said_deaf = True
+        seconds = DEAF_RETRY_SECONDS if self.said_deaf else RETRY_SECONDS
+        pause(seconds, self.alarms or READER_ALARM)  # Only the mount can name the session.
 
     def _listen(self) -> None:
         """Relay pages until the session moves to another box, as resuming can make it."""
@@ -53,7 +56,7 @@ class Monitor:
         spacing = setting(box, "monitor_spacing_seconds", click.FLOAT)
         self.alarms = self.alarms or alarms()
         subscribe(box)
-        self.deaf_since = None
+        self.deaf_since, self.said_deaf = None, False
         self._stand_by(box)
         with ExitStack() as held:
             doorbell = held.enter_context(Claim(box, "doorbell", os.O_RDONLY))
