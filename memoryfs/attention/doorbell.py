@@ -36,7 +36,7 @@ class Doorbell:
     def forget(self) -> None:
         """As after a restart: all unread mail rings again."""
         self.rung_seq = 0
-        self._rang_at = -inf
+        self.rang_at = -inf
         self._senders_rang_at: dict[object, float] = {}
 
     def mail_arrived(self, seq: int) -> None:
@@ -53,7 +53,7 @@ class Doorbell:
 
     def was_heard(self, through_seq: int) -> None:
         """A reader took a line that was made when `through_seq` was the newest row."""
-        now = self._rang_at = trio.current_time()
+        now = self.rang_at = trio.current_time()
         since = now - self._timing("burst_seconds")
         self._senders_rang_at = {s: at for s, at in self._senders_rang_at.items() if at > since}
         for seq, sender in self._unrung(_MOST_WEIGHED):
@@ -89,5 +89,5 @@ class Doorbell:
     def _reminder(self) -> tuple[float, str, str]:
         if not self._catalog.value(f"SELECT 1 {_RINGING} AND seq <= ?", self._box, self.rung_seq):
             return inf, "", "nothing is unread, low-priority mail aside"
-        due = self._rang_at + (self._timing("remind_minutes") * 60 or inf)
+        due = self.rang_at + (self._timing("remind_minutes") * 60 or inf)
         return due, "a reminder: mail is still unread", "the unread mail has rung already"

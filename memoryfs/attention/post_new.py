@@ -6,7 +6,8 @@ import sys
 
 import trio
 
-from memoryfs.attention.runner import Outcome, Runner, append_to_log
+from memoryfs.attention.runner import Outcome, Runner, append_to_log, locked
+from memoryfs.base.variables import SYSTEM_PATH
 from memoryfs.mail.home import Home
 from memoryfs.mail.store import Store
 from memoryfs.mail.text import now, when
@@ -17,8 +18,9 @@ _SECONDS = 300
 def run_after_mail(store: Store, runner: Runner) -> None:
     async def job() -> None:
         await store.syncer.flush()
-        if command := store.settings.post_new_command:
-            await _run(runner, store.home, command)
+        async with locked(f"{store.home.state}/post-new.running") as lock:
+            if command := store.settings.post_new_command:
+                await _run(runner, store.home, command, lock)
 
     def observe(what: str, *_: object) -> None:
         if store.settings.post_new_command and what == "received":
@@ -27,17 +29,17 @@ def run_after_mail(store: Store, runner: Runner) -> None:
     store.filing.observers.append(observe)
 
 
-async def _run(runner: Runner, home: Home, command: str) -> None:
+async def _run(runner: Runner, home: Home, command: str, lock: int) -> None:
     environment = {
         "HOME": os.path.expanduser("~"),
-        "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+        "PATH": SYSTEM_PATH,
         "MEMORYFS_IN_POST_NEW_COMMAND": "1",
     }
     if config := os.environ.get("NOTMUCH_CONFIG"):
         environment["NOTMUCH_CONFIG"] = os.path.abspath(config)
     outcome = Outcome("is not an absolute path")
     if os.path.isabs(command):
-        outcome = await runner.run([command], environment, _SECONDS)
+        outcome = await runner.run([command], environment, _SECONDS, lock=lock)
     verdict = f"{when(now())} {command} {outcome.fault}\n" if outcome.fault else ""
     append_to_log(f"{home.logs}/post-new.log", outcome.output + os.fsencode(verdict))
 
@@ -45,9 +47,9 @@ async def _run(runner: Runner, home: Home, command: str) -> None:
 def _run_in_turn(home: Home, command: str) -> None:
     """For the hook, each of whose calls is a process: one runs, one waits, and the rest leave."""
 
-    async def run() -> None:
+    async def run(lock: int) -> None:
         async with trio.open_nursery() as nursery:
-            await _run(Runner(nursery), home, command)
+            await _run(Runner(nursery), home, command, lock)
             nursery.cancel_scope.cancel()
 
     home.prepare()
@@ -59,7 +61,7 @@ def _run_in_turn(home: Home, command: str) -> None:
             return
         fcntl.flock(running, fcntl.LOCK_EX)
         waiting.close()
-        trio.run(run)
+        trio.run(run, running.fileno())
 
 
 if __name__ == "__main__":

@@ -1,23 +1,26 @@
 """Running the user's programs beside the mail: never in its way, and never twice at once."""
 
+import fcntl
 import logging
 import os
 import signal
 import subprocess
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from math import inf
 from typing import IO, NamedTuple
 
 import trio
 
+from memoryfs.attention import keeper
 from memoryfs.mail import limits
 from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.text import one_line
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 2
+_LOCK_POLL_SECONDS = 0.05
 _LAST_WORDS_SECONDS = 0.1
 _READ_PAUSE_SECONDS = 0.005  # A flood then waits for us, instead of keeping the loop busy.
 
@@ -25,6 +28,7 @@ _READ_PAUSE_SECONDS = 0.005  # A flood then waits for us, instead of keeping the
 class Outcome(NamedTuple):
     fault: str = ""
     output: bytes = b""  # its end
+    status: int | None = None  # None unless it started and ended by itself
 
     @property
     def complaint(self) -> str:
@@ -53,11 +57,16 @@ class Runner:
         timeout: float,
         folder: str = "/",
         stdin: IO[bytes] | int = subprocess.DEVNULL,
+        lock: int | None = None,
     ) -> Outcome:
         """Run a program in its own process group, which a timeout (0 is none) or a cancel ends.
 
-        What it leaves running when it exits by itself is its own affair.
+        What it leaves running when it exits by itself is its own affair. A `lock` from
+        `locked` is held until the program ends, and the timeout holds, even if we are killed.
         """
+        if lock is not None:
+            terms = map(str, (os.getpid(), lock, timeout or inf))
+            argv = [sys.executable, "-I", "-S", keeper.__file__, *terms, *argv]
         try:
             process = await trio.lowlevel.open_process(
                 argv,
@@ -67,6 +76,7 @@ class Runner:
                 env=environment,
                 cwd=folder,
                 start_new_session=True,
+                pass_fds=[] if lock is None else [lock],
             )
         except (OSError, ValueError) as error:
             return Outcome(f"could not start: {error}")
@@ -80,7 +90,7 @@ class Runner:
                 await _stop(process)
         with trio.move_on_after(_LAST_WORDS_SECONDS):
             await ended.wait()
-        return Outcome(_fault(status, timeout), bytes(output))
+        return Outcome(_fault(status, timeout), bytes(output), status)
 
     async def _repeat(self, key: Hashable, job: Callable[[], Awaitable[None]]) -> None:
         while key in self._wanted:
@@ -90,6 +100,22 @@ class Runner:
             except (OSError, Refusal) as error:
                 log.warning("cannot run for %s: %s", key, error)
         self.running.remove(key)
+
+
+@asynccontextmanager
+async def locked(path: str) -> AsyncIterator[int]:
+    """Wait until no run holds this lock file, not even a dead server's, and give the lock."""
+    with open(path, "w") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await trio.sleep(_LOCK_POLL_SECONDS)
+        try:
+            yield file.fileno()
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # The keeper's copy closes only a moment later.
 
 
 def append_to_log(path: str, text: bytes) -> None:
@@ -116,7 +142,7 @@ async def _stop(process: trio.Process) -> None:
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, number)
-        with trio.move_on_after(_GRACE_SECONDS, shield=True):
+        with trio.move_on_after(keeper.GRACE_SECONDS, shield=True):
             await process.wait()
 
 

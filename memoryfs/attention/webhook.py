@@ -23,7 +23,7 @@ async def call(wake: Wake, payload: dict[str, object]) -> str:
         try:
             client = await trio.to_thread.run_sync(_client, wake, abandon_on_cancel=True)
             async with client, client.stream("POST", wake.webhook, json=payload) as response:
-                advice = "; redirects are not followed" * response.is_redirect
+                advice = "; redirects are not followed" if response.is_redirect else ""
                 return "" if response.is_success else f"answered {response.status_code}{advice}"
         except Refusal as refusal:
             return str(refusal)
@@ -49,6 +49,8 @@ def _key(wake: Wake) -> str:
                 key = file.read(_KEY_BYTES).removeprefix("\ufeff")
         except OSError as error:
             raise Refusal(error.errno or 0, f"has no key: its file: {error.strerror}") from None
+    elif wake.key_env not in os.environ:
+        raise Refusal(0, "has no key: set its variable, and then unmount and mount")
     if not re.fullmatch(r"[!-~]+", key.strip()):
         source = "its file" if wake.key_file else "its variable, in the server's environment,"
         raise Refusal(0, f"has no key: {source} must hold one word of ASCII")

@@ -21,6 +21,7 @@ class Settings:
     domain: str = DEFAULT_DOMAIN
     relay_domains: list[str] = field(default_factory=list)
     sendmail: str = ""
+    sendmail_retry_minutes: float = 60
     post_new_command: str = ""
     turn_limit: float = 30
     remind_minutes: float = 60

@@ -19,7 +19,8 @@ class Bob:
     def __init__(self, store):
         self.store, self.numbers, self.stirred = store, itertools.count(), trio.Event()
         boxes = [store.make_box(name) for name in ("alice", "carol", "bob")]
-        self.desk = Office(store, "/mnt").desk(boxes[-1])
+        self.office = Office(store, "/mnt")
+        self.desk = self.office.desk(boxes[-1])
         self.desk.waiters[self] = None
 
     def stir(self):

@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 
@@ -50,6 +51,21 @@ def test_the_command_runs_bare_and_mail_during_a_run_gives_one_more(fs):
         "MEMORYFS_IN_POST_NEW_COMMAND=1",
         f"PATH={SYSTEM_PATH}",
     ]
+
+
+def test_the_next_server_waits_for_a_run_that_outlived_a_crash(fs):
+    fs.configure(f'post_new_command = "{program(fs, "echo said; echo end >> ~/runs")}"')
+    fs.send("alice", "bob", "first")
+    until(lambda: runs(fs))
+    fs.kill()
+    fs.mount()
+    fs.send("alice", "bob", "second")
+    time.sleep(0.5)  # for a second run to show, if one began
+
+    (fs.scratch / "go").touch()
+
+    until(lambda: len(runs(fs)) == 4)
+    assert runs(fs) == ["start", "end", "start", "end"]
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ KEEP = 'cat > ~/message; printf "%s\\n" "$*" >> ~/calls'
 WAIT = "echo > ~/started; until [ -e ~/go ]; do sleep 0.01; done"
 
 
-def use_sendmail(fs, script):
+def use_sendmail(fs, script, settings=""):
     (fs.scratch / "sendmail").write_text(f"#!/bin/sh\n{script}\n")
     (fs.scratch / "sendmail").chmod(0o755)
     (fs.scratch / "calls").touch()
-    fs.configure(f'sendmail = "{fs.scratch}/sendmail"\nrelay_domains = ["far.test"]')
+    fs.configure(f'sendmail = "{fs.scratch}/sendmail"\nrelay_domains = ["far.test"]\n{settings}')
 
 
 def calls(fs):
@@ -52,19 +52,59 @@ def test_sendmail_gets_it_once_and_without_the_members_of_groups(fs):
             fs.send("alice", address, "hello")
 
 
-def test_a_failure_is_a_notice_and_later_mail_still_goes(fs):
-    use_sendmail(fs, "echo queue is full >&2; exit 75")
-    id = fs.send("alice", "dana@far.test", "hello")
-    cause = "sendmail exited with status 75: queue is full"
-    assert f"sending {id} to dana@far.test failed: {cause}" in notice(fs)
+def ask(fs, to):
+    return fs.run("message", "--box", "alice", "ask", to, "is it green?", "--timeout", "30")
 
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("echo no such user >&2; exit 67", "exited with status 67: no such user"),
+        ("echo queue is full >&2; exit 75", "exited with status 75: queue is full"),
+        ("cat > /dev/null; kill -9 $$", "may have left"),
+    ],
+)
+def test_a_final_failure_is_an_error_from_each_address_and_ends_the_wait(fs, script, cause):
+    use_sendmail(fs, f"echo try >> ~/calls; {script}", "sendmail_retry_minutes = 0.05")
+
+    done = ask(fs, "bob@far.test,eve@far.test")
+
+    assert done.returncode != 3 and done.stdout.count(cause) == 2
+    assert (len(calls(fs)) > 1) == ("75" in cause)
+    assert {(each["from"], each["status"]) for each in fs.records("alice/inbox")} == {
+        ("bob@far.test (external)", "error"),
+        ("eve@far.test (external)", "error"),
+    }
+    assert fs.records("alice/waiting") == fs.records("bob/sent") == []
+
+
+def test_a_passing_failure_holds_up_no_other_mail_and_is_retried_after_a_remount(fs):
+    use_sendmail(fs, f'case "$*" in *dana*) [ -e ~/go ] || exit 75; esac; {KEEP}')
+    id = fs.send("alice", "dana@far.test", "hello")
+    assert f"{id} is delayed; it is tried again for 60 minutes" in notice(fs)
+    fs.send("alice", "eve@far.test", "hello")
+    until(lambda: "eve" in (fs.scratch / "calls").read_text())
+
+    fs.unmount()
+    (fs.scratch / "go").touch()
+    fs.mount()
+
+    assert [call.split()[-1] for call in calls(fs)] == ["eve@far.test", "dana@far.test"]
+    assert (fs / "alice/next").read_text() == ""
+
+
+def test_mail_waits_for_a_missing_sendmail_unless_it_is_purged(fs):
+    use_sendmail(fs, KEEP)
     (fs.scratch / "sendmail").unlink()
-    fs.send("alice", "dana@far.test", "hello again")
+    purged = fs.send("alice", "dana@far.test", "a secret")
+    assert "could not start" in notice(fs)
+    fs.send("alice", "eve@far.test", "hello")
     assert "could not start" in notice(fs)
 
+    fs.run("memoryfs", "purge", purged, "--yes").check_returncode()
     use_sendmail(fs, KEEP)
-    fs.send("alice", "dana@far.test", "and again")
-    assert len(calls(fs)) == 1
+
+    assert [call.split()[-1] for call in calls(fs)] == ["eve@far.test"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

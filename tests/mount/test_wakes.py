@@ -2,6 +2,7 @@ import json
 import os
 import socket
 import threading
+import time
 import tomllib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -108,6 +109,94 @@ def test_mail_that_a_session_left_unread_wakes_it_when_it_ends(fs):
     agent.hook("SessionEnd")
 
     assert lines(fs, "runs", 1) == [agent.id]
+
+
+def test_mail_after_a_turns_last_tool_call_fires_at_its_end_and_at_the_sessions(fs):
+    fs.configure(f"[wake.shop-]\ncommand = '{RECORD}'")
+    agent = Agent(fs).start()
+    agent.hook("UserPromptSubmit")
+    run = f"{agent.box} {fs.send('alice', agent.box, 'too late for this turn')}"
+
+    agent.hook("Stop")
+    assert settle(fs, agent.box) == [run]
+    agent.hook("SessionEnd")
+    assert settle(fs, agent.box) == [run, run]
+
+
+def test_held_mail_fires_when_a_snooze_runs_out_or_a_listener_leaves(fs):
+    fs.configure(f"wake.bob.command = '{RECORD}'\nwake.carol.command = '{RECORD}'")
+    (fs / "bob/ctl").write_text("state snoozed 1")
+    with open(fs / "carol/doorbell", "rb", buffering=0):
+        id = fs.send("alice", "bob,carol", "hello")
+        assert lines(fs, "runs", 1) == [f"bob {id}"]
+    assert lines(fs, "runs", 2) == [f"bob {id}", f"carol {id}"]
+
+
+def test_a_run_that_outlives_a_crash_is_not_overlapped_and_may_still_write(fs):
+    script = "echo start >> runs; until [ -e go ]; do echo .; sleep 0.01; done; echo end >> runs"
+    wake(fs, "bob", "--command", script)
+    fs.send("alice", "bob", "hello")
+    lines(fs, "runs", 1)
+    fs.kill()
+    fs.mount()
+    time.sleep(0.5)  # for a second run to show, if one began
+
+    (fs.scratch / "go").touch()
+
+    assert lines(fs, "runs", 4) == ["start", "end", "start", "end"]
+
+
+def test_the_timeout_holds_with_no_server_left(fs):
+    wake(fs, "bob", "--command", "trap '' TERM; sleep 60 & echo $! > pid; wait", "--timeout", "2")
+    fs.send("alice", "bob", "hello")
+    (pid,) = lines(fs, "pid", 1)
+
+    fs.kill()
+
+    assert not has_ended(pid)
+    until(lambda: has_ended(pid))
+    wake(fs, "bob", "--clear")
+
+
+@pytest.mark.parametrize("how", ["mount", "session-start claude"])
+def test_a_server_that_a_session_starts_keeps_only_what_a_wake_names(fs, how):
+    wake(fs, "bob", "--command", "env > bob", "--env", "NEEDED", "--env", "GIVEN=a=b, c")
+    wake(fs, "carol", "--command", "env > carol")
+    assert "--env NEEDED --env 'GIVEN=a=b, c'" in wake(fs, "--list")
+    fs.unmount()
+    (project := fs.scratch / "private").mkdir()
+    session = {
+        "CLAUDECODE": "1",
+        "CLAUDE_CODE_MESSAGING_TOKEN": "private",
+        "FROM_SETTINGS": "private",
+        "MEMORYFS_SUBSCRIBE": "private",
+        "MEMORYFS_POST_NEW_COMMAND": "/private",
+        "NOTMUCH_CONFIG": "private",
+        "PATH": f"{project}/bin:{fs.env['PATH']}",
+        "PWD": project,
+        "NEEDED": "named",
+    }
+
+    fs.run("memoryfs", *how.split(), env=session, cwd=project, input="{}")
+
+    wake(fs, "bob", "--fire")
+    wake(fs, "carol", "--fire")
+    bob, carol = ((fs.scratch / name).read_text() for name in ("bob", "carol"))
+    assert "private" not in bob + carol + Path(f"/proc/{fs.pid}/environ").read_text()
+    assert os.readlink(f"/proc/{fs.pid}/cwd") == "/"
+    assert "NEEDED=named\n" in bob and "GIVEN=a=b, c\n" in bob and "NEEDED" not in carol
+    assert "private" not in fs.run("memoryfs", "install-service", "--print", env=session).stdout
+
+
+def test_a_run_that_lacks_a_variable_says_so_and_the_next_mount_makes_up_for_it(fs):
+    wake(fs, "bob", "--command", "echo $NEEDED $OTHER >> runs", "--env", "NEEDED")
+    fs.send("alice", "bob", "hello")
+    assert "the command needs NEEDED" in failures(fs, 1)[0]
+
+    fs.unmount()
+    fs.mount(env={"NEEDED": "named", "OTHER": "private"})
+
+    assert lines(fs, "runs", 1) == ["named"]
 
 
 def test_a_mount_wakes_for_mail_that_came_meanwhile_and_not_twice(fs):
@@ -230,6 +319,7 @@ def test_what_is_no_wake_is_refused_in_one_line_and_the_mount_sets_none(fs):
         ["bob", "--command", "true", "--from", ""],
         ["bob", "--webhook", "file:///etc/passwd"],
         ["bob", "--webhook", "http://127.0.0.1/", "--key-env", KEY],
+        ["bob", "--command", "true", "--env", KEY],
         ["../bob", "--command", "true"],
         ["bob", "--clear"],
     ):
@@ -338,4 +428,5 @@ def test_the_recipes_start_a_conversation_and_resume_one_that_has_ended(fs, clie
 
     started, resumed = lines(fs, "runs", 2)
     assert started.startswith(f"{agent.folder} [bob]") and "--model small" in started
+    assert "--add-dir" not in started
     assert resumed.startswith(f"{agent.folder} []") and resumption.format(agent.id) in resumed

@@ -13,6 +13,7 @@ from memoryfs.control import CANNOT_START
 from ..display import emit
 from ..places import home, mount_point
 from .client_settings import replace
+from .environment import server_environment
 
 NAME = "memoryfs.service"
 _UNIT = """\
@@ -73,7 +74,8 @@ def _path() -> Path:
 
 
 def _unit(allow_other: bool) -> str:
-    kept = {"MEMORYFS_HOME": home(), "MEMORYFS_MOUNT": mount_point(), "PATH": os.getenv("PATH", "")}
+    path = server_environment().get("PATH", "")
+    kept = {"MEMORYFS_HOME": home(), "MEMORYFS_MOUNT": mount_point(), "PATH": path}
     return _UNIT.format(
         environment="\n".join(f"Environment={_quoted(f'{key}={kept[key]}')}" for key in kept),
         program=_quoted(os.path.abspath(sys.argv[0])),

@@ -38,6 +38,7 @@ _empty_header = re.compile(r"^\[wake\.[^]]+\].*\n(?=(?:[ \t]*(?:#.*)?\n)*(?:\[|\
 @click.option("--webhook", metavar="URL", help="POST the box, sender, id and topic as JSON.")
 @click.option("--key-file", type=click.Path(dir_okay=False), help="Holds the bearer token.")
 @click.option("--key-env", metavar="NAME", help="The server's variable with the bearer token.")
+@click.option("--env", metavar="NAME[=VALUE]", multiple=True, help="A variable that it needs.")
 @click.option("--timeout", metavar="SECONDS", help="Stop a run after this long (30); 0 is never.")
 @click.option("--from", "senders", metavar="BOX,…", multiple=True, help="Only for their mail.")
 @click.option("--fire", is_flag=True, help="Run the wake now, and say how that went.")
@@ -52,7 +53,9 @@ def wake(
     It fires when BOX gets mail that nobody is there to read.
 
     A BOX that ends in - stands for all whose names start so. A command gets MEMORYFS_BOX and
-    MEMORYFS_WAKE_FROM, _MSG, _TOPIC, _INTERRUPT and _SESSION. Failures go to logs/wake.log.
+    MEMORYFS_WAKE_FROM, _MSG, _TOPIC, _INTERRUPT and _SESSION. Of the server's other variables it
+    gets those of the login, such as HOME, and those that --env names. Failures go to
+    logs/wake.log.
 
     \b
     Example:
@@ -73,13 +76,17 @@ def wake(
         _set(name, entry)
 
 
-def _entry(senders: tuple[str, ...], timeout: str | None, **texts: str | None) -> dict[str, Any]:
+def _entry(
+    senders: tuple[str, ...], env: tuple[str, ...], timeout: str | None, **texts: str | None
+) -> dict[str, Any]:
     entry: dict[str, Any] = {key: value for key, value in texts.items() if value is not None}
     if entry.get("key_file"):
         entry["key_file"] = os.path.abspath(os.path.expanduser(entry["key_file"]))
     if timeout is not None:
         seconds = Seconds().convert(timeout, None, click.get_current_context()) or 0.0
         entry["timeout"] = int(seconds) if seconds.is_integer() else seconds
+    if env:
+        entry["env"] = list(env)
     if senders:
         entry["from"] = " ".join(senders).lower().replace(",", " ").split() or [""]
     return entry
@@ -91,7 +98,7 @@ def _current(name: str) -> str:
 
 def _set(name: str, entry: dict[str, Any]) -> None:
     try:
-        Wake.parse(entry)
+        inherited = Wake.parse(entry).inherited
         json.dumps(entry, ensure_ascii=False).encode()  # TOML holds nothing but Unicode.
     except ValueError as error:
         raise click.UsageError(f"This is no wake: {error}.") from None
@@ -106,6 +113,9 @@ def _set(name: str, entry: dict[str, Any]) -> None:
     for each in boxes if is_prefix(name) else (name, *boxes):
         if not current_name(Home(home()), each):
             click.echo(f"memoryfs: no box is named {each} yet", err=True)
+    if inherited:
+        advice = "is taken at the mount; if the server lacks it, unmount and mount with it set"
+        click.echo(f"memoryfs: the value of {', '.join(inherited)} {advice}", err=True)
     click.echo(f"set the wake of {name}")
 
 
@@ -128,7 +138,8 @@ def _list(only: str, as_json: bool) -> None:
         words = [name]
         for option, value in entry.items():
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-            words += [f"--{option.lower().replace('_', '-')}", text]
+            for each in value if option.lower() == "env" else [text]:
+                words += [f"--{option.lower().replace('_', '-')}", each]
         click.echo(json.dumps({"box": name} | entry, default=str) if as_json else shlex.join(words))
 
 
