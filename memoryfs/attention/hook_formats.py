@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -13,6 +14,7 @@ class Moment(Enum):
     TOOL = auto()  # a tool has run
     STOP = auto()
     HALT = auto()  # a stop that must not be held
+    ABORT = auto()  # the turn ended without the model's answer
     PERMISSION = auto()
     ASIDE = auto()  # what a hook prints now would not reach the session's own model
     END = auto()
@@ -27,8 +29,9 @@ _COMMON = {
 }
 MOMENTS = {
     "claude": _COMMON
-    | {"PostToolBatch": Moment.TOOL, "SubagentStop": Moment.ASIDE, "TaskCompleted": Moment.ASIDE},
-    "codex": _COMMON | {"PostToolUse": Moment.TOOL, "Interrupt": Moment.HALT},
+    | {"PostToolBatch": Moment.TOOL, "StopFailure": Moment.ABORT}
+    | {"SubagentStop": Moment.ASIDE, "TaskCompleted": Moment.ASIDE},
+    "codex": _COMMON | {"PostToolUse": Moment.TOOL, "Interrupt": Moment.ABORT},
     "cursor": {
         "sessionStart": Moment.START,
         "beforeSubmitPrompt": Moment.PROMPT,
@@ -40,7 +43,12 @@ MOMENTS = {
 
 # Claude Code takes 10,000 UTF-16 units and Codex about as many bytes; no unit is under a byte.
 CONTEXT_BYTES = 9500
-_not_the_humans = re.compile(r"\s*(<task-notification>|<hook_prompt|\d+ unread .*/next\s*$)")
+# How the prompts begin that a client, another session or a held stop submits.
+_not_the_humans = re.compile(
+    r"\s*(<(task-notification|(cross-session|teammate|agent)-message|channel|tick)[\s>]"
+    r"|<hook_prompt|<<autonomous-loop|\d+ unread .*/next\s*$)"
+)
+_SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 
 
 class Fields(dict[str, Any]):
@@ -57,6 +65,12 @@ class Fields(dict[str, Any]):
     def text(self, key: str) -> str:
         value = self.get(key)
         return value[:4096].encode(errors="replace").decode() if isinstance(value, str) else ""
+
+    def objects(self, key: str) -> list["Fields"]:
+        """The objects in the list under `key`, or the one that is there."""
+        value = self.get(key)
+        items = value if isinstance(value, list) else [value]
+        return [Fields(item) for item in items if isinstance(item, dict)]
 
     @property
     def pid(self) -> int:
@@ -86,10 +100,12 @@ class Event:
         id = payload.text("conversation_id" if client == "cursor" else "session_id")
         if not (moment and re.fullmatch(r"\w[\w.:-]{0,127}", id, re.ASCII)):
             return None
-        if payload.get("agent_id") and moment is not Moment.PERMISSION:
+        in_subagent = payload.get("agent_id") or payload.get("parent_tool_call_id")
+        if in_subagent and moment is not Moment.PERMISSION:
             moment = Moment.ASIDE
-        held = payload.get("stop_hook_active") or payload.get("loop_count")
-        if moment is Moment.STOP and (held or payload.text("status") in ("aborted", "error")):
+        if moment is Moment.STOP and payload.text("status") in ("aborted", "error"):
+            moment = Moment.ABORT
+        if moment is Moment.STOP and (payload.get("stop_hook_active") or payload.get("loop_count")):
             moment = Moment.HALT
         return cls(client, id, moment, caller, payload)
 
@@ -101,6 +117,36 @@ class Event:
     @property
     def is_humans(self) -> bool:
         return not (self.caller.text("woken") or _not_the_humans.match(self.payload.text("prompt")))
+
+    @property
+    def scheduled_prompts(self) -> list[str]:
+        """The prompts that the client will later submit by itself, as far as this event tells."""
+        calls = self.payload.objects("tool_calls")
+        jobs = self.payload.objects("session_crons")
+        for call in calls:
+            if call.text("tool_name") in _SCHEDULING_TOOLS:
+                jobs += call.objects("tool_input")
+        return [job.text("prompt") for job in jobs if job.text("prompt")]
+
+    @property
+    def follows_an_answer(self) -> bool:
+        """Whether the session's own model has answered a request since the last such event."""
+        return self.moment in (Moment.TOOL, Moment.STOP, Moment.HALT)
+
+    @property
+    def shown(self) -> str:
+        """The text that the session's own model gets next: a prompt, or the tools' output."""
+        if self.moment is Moment.PROMPT:
+            return "\n".join(_strings(self.payload.get("prompt")))
+        calls = self.payload.objects("tool_calls") or [self.payload]
+        return "\n".join(_strings([call.get("tool_response") for call in calls]))
+
+    @property
+    def can_start(self) -> bool:
+        """Whether the hook has sent all that a new session needs, as `session-start` does."""
+        return self.moment is Moment.START or (
+            self.moment is Moment.PROMPT and "root" in self.caller
+        )
 
     @property
     def takes_mail(self) -> bool:
@@ -121,3 +167,15 @@ class Event:
         if self.client == "cursor":
             return json.dumps({"followup_message": line})
         return json.dumps({"decision": "block", "reason": line})
+
+
+def _strings(value: object) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        match pending.pop():
+            case str(text):
+                yield text
+            case list(items):
+                pending += reversed(items)
+            case dict(fields):
+                pending += fields.values()

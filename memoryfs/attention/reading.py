@@ -5,7 +5,9 @@ from itertools import chain, islice
 
 from memoryfs.attention.desk import Desk
 from memoryfs.attention.framing import LEAST_BODY, defused, framed, short_header
+from memoryfs.attention.transcript import Transcript
 from memoryfs.mail import limits
+from memoryfs.mail.handovers import Handover
 from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.rows import Row
 from memoryfs.mail.workers import Data
@@ -33,6 +35,7 @@ class Claim:
     def __init__(self, desk: Desk, rows: list[Row], notices: Iterable[str] = ()) -> None:
         self._desk, self.rows, self._notices = desk, rows, list(notices)
         self._held = {row.id for row in rows if row.unread} | set(self._notices)
+        self._text: Data = b""
         desk.claimed |= self._held
 
     @property
@@ -47,17 +50,24 @@ class Claim:
             self.release()
             raise
         if not self.is_empty:
-            self._desk.last = text
+            self._desk.last = self._text = text
         return text
 
-    async def ack(self) -> None:
-        desk = self._desk
+    async def ack(self, is_shown: bool = False, is_final: bool = False) -> None:
+        """Mark it read. In a session's box that awaits confirming, unless it `is_final`."""
+        desk, marks = self._desk, self._desk.store.marks
+        # Only `next` makes excerpts, and a longer text can be made again for comparing.
+        given = Transcript(str(self._text[:], "utf-8") if len(self._text) < 4 * BUDGET else "")
         try:
             await desk.store.current(desk.box, sends_too=False)  # A mail reader may rename files.
             for row in self.rows:
-                if row.id in self._held:
-                    desk.store.marks.mark(desk.box, row.id, "read")
+                if row.id in self._held and is_final:
+                    marks.mark(desk.box, row.id, "read")
+                elif row.id in self._held:
+                    digest = given.digest(row.id)
+                    marks.hand_over(desk.box, Handover(row.id, digest=digest, is_shown=is_shown))
             for notice in self._notices:
+                marks.handovers.add(desk.box, Handover(notice, is_notice=True, is_shown=is_shown))
                 desk.notices.remove(notice)
         except OSError as error:
             desk.errors.add("marking read", Refusal.of(error))

@@ -7,6 +7,7 @@ import trio
 
 from memoryfs.attention.addresses import simplified
 from memoryfs.attention.client_process import Process, StatusFile
+from memoryfs.attention.confirming import give_back
 from memoryfs.attention.desk import Desk
 from memoryfs.attention.hook_formats import Event
 from memoryfs.attention.office import Office
@@ -25,6 +26,7 @@ class Live:
     session: Session
     desk: Desk
     status_file: StatusFile
+    needs_briefing: bool = False
 
     def report(self, state: str) -> None:
         self.status_file.pass_over()
@@ -36,6 +38,7 @@ class Sessions:
         self._office, self._store, self._boxes = office, office.store, office.store.boxes
         self.roster = Roster(office.store)
         self._live: list[Live] = []
+        self._store.marks.handovers.has_session = self._has_session
         for session in self.roster.live():
             if box := self._boxes.get(session.address):
                 self._add(session, box)
@@ -78,6 +81,7 @@ class Sessions:
     def end(self, live: Live) -> None:
         box = live.desk.box
         self._live.remove(live)
+        give_back(live.desk)
         if box not in self.boxes():
             live.desk.report("dormant")
         with suppress(Refusal):  # On a full disk, the next start finds the process gone.
@@ -114,6 +118,9 @@ class Sessions:
                 await trio.sleep(_PATROL_SECONDS)
             with suppress(Refusal, OSError):  # What a full disk keeps now goes the next time.
                 self.sweep()
+
+    def _has_session(self, box: Box) -> bool:
+        return any(each.desk.box is box for each in self._live)
 
     def _add(self, session: Session, box: Box) -> Live:
         self._live.append(Live(session, self._office.desk(box), StatusFile(session.process.pid)))

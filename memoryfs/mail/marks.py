@@ -10,9 +10,10 @@ from memoryfs.mail import maildir
 from memoryfs.mail.boxes import Box, Boxes
 from memoryfs.mail.filing import Filing
 from memoryfs.mail.finding import Finder
+from memoryfs.mail.handovers import Handover, Handovers
 from memoryfs.mail.maildir import ARCHIVED, SEEN, Shelf
 from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Row
+from memoryfs.mail.rows import Place, Row
 from memoryfs.mail.state import State
 from memoryfs.mail.syncer import Syncer
 from memoryfs.mail.tags import Tags
@@ -37,9 +38,29 @@ class Marks:
     ) -> None:
         self._filing, self._find, self._tags = filing, find, tags
         self._boxes, self._state, self._syncer = boxes, state, syncer
-        filing.observers.append(self._note_receipt)
+        self.handovers = Handovers(state)
+        filing.observers += [self._note_receipt, self._note_reply]
 
     def mark(self, box: Box, id: str, verb: str) -> None:
+        """Mark a message on purpose, which stands whether or not a model has seen it."""
+        self._set_flags(box, id, verb)
+        self.handovers.drop(box, id)
+
+    def hand_over(self, box: Box, handover: Handover) -> None:
+        """Mark a message read because a reader took it, which `take_back` can undo."""
+        if (row := self._find.get(box, handover.key)) and row.unread:
+            self.handovers.add(box, handover)  # First, so that a crash repeats it.
+        self._set_flags(box, handover.key, "read")
+
+    def take_back(self, box: Box, handover: Handover) -> None:
+        """Make a message that was handed over unread again, and withdraw that receipt."""
+        row = self._find.get(box, handover.key)
+        if row and row.place in (Place.INBOX, Place.SUPERSEDED):
+            self._set_flags(box, row.id, "unread")
+            withdraw = "DELETE FROM receipts WHERE id = ? AND box = ? AND stamp >= ?"
+            self._state.change(withdraw, row.id, box.number, handover.stamp)
+
+    def _set_flags(self, box: Box, id: str, verb: str) -> None:
         copies = [row for row in self._find.copies(box, id) if row.shelf < Shelf.SENT]
         if not copies and verb != "read":
             raise Refusal(errno.EPERM, f"{id} is not received mail, so it stays where it is")
@@ -81,6 +102,11 @@ class Marks:
     def see_receipts(self, sender: Box, until: int) -> None:
         seen = "UPDATE receipts SET unseen_by = 0 WHERE unseen_by AND unseen_by = ? AND stamp <= ?"
         self._state.change(seen, sender.number, until)
+
+    def _note_reply(self, what: str, box: Box, row: Row) -> None:
+        if what == "sent" and self.handovers.of(box):
+            for parent in self._find.by_message_id(box.number, row.parent):
+                self.handovers.drop(box, parent.id)
 
     def _note_receipt(self, what: str, box: Box, row: Row) -> None:
         if what == "read" and isinstance(row.author, int):

@@ -48,6 +48,13 @@ def reporting(errors: Errors, what: str) -> Iterator[None]:
         raise
 
 
+class PerCaller(Node):
+    """A node in a table that some callers see differently."""
+
+    def for_caller(self, caller: int) -> Node:
+        raise NotImplementedError
+
+
 class TableFolder(Folder):
     """A folder with fixed names."""
 
@@ -62,7 +69,8 @@ class TableFolder(Folder):
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if make := self.listed.get(name) or self.unlisted.get(name):
-            return self.context.keep((self.key, name), lambda: make(self))
+            node = self.context.keep((self.key, name), lambda: make(self))
+            return node.for_caller(caller) if isinstance(node, PerCaller) else node
         if make_own := self.one_for_each_reader.get(name):
             # Readers that splice go through the page cache, so two must never share an inode.
             return self.context.keep((self.key, name, caller), lambda: make_own(self))
@@ -96,6 +104,8 @@ class BoxFolder(TableFolder):
         await self.store.current(self.box)
 
     def create(self, name: str, mode: int, flags: int, caller: int) -> tuple[Node, Handle]:
+        if name.startswith("ctl.tmp."):  # Claude Code then writes in place, so nothing has failed.
+            raise Refusal(errno.EACCES)
         advice = f"write to your own box's outbox/{self.box} to send to {self.box}"
         with self.reporting(name):
             raise Refusal(errno.EACCES, f"files go in outbox/, drafts/ or memory/; {advice}")

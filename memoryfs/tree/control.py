@@ -12,12 +12,16 @@ from memoryfs.attention.desk import REPORTED_STATES
 from memoryfs.attention.doorbell import SILENT_STATES, TIMINGS
 from memoryfs.attention.journal import Errors
 from memoryfs.mail import limits, marks, settings
+from memoryfs.mail.handovers import Handover
 from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.text import one_line, quoted
 from memoryfs.mail.turns import Turns
-from memoryfs.tree.context import BoxFolder, reporting
+from memoryfs.tree.callers import process_of
+from memoryfs.tree.context import BoxFolder, PerCaller, reporting
 from memoryfs.tree.generated import Bytes
 from memoryfs.tree.node import Attributes, Folder, Handle, Node
+
+_MOST_WRITERS = 64
 
 
 @dataclass
@@ -29,11 +33,13 @@ class Verb:
 
 
 class Commands(Handle):
-    def __init__(self, control: "Control") -> None:
-        self._control = control
+    def __init__(self, control: "Control", caller: int) -> None:
+        self._control, self._caller = control, caller
         self._unfinished = b""
+        self.written = 0
 
     async def write(self, offset: int, data: bytes) -> None:
+        self.written += len(data)
         pending, self._unfinished = self._unfinished + data, b""
         *lines, unfinished = pending.split(b"\n")
         turns = Turns()
@@ -43,24 +49,42 @@ class Commands(Handle):
         await self._control.check_start(unfinished)
         self._unfinished = unfinished
 
+    def truncate(self, size: int) -> None:
+        self._control.note_save(self._caller, self)
+
     async def flush(self) -> None:
         line, self._unfinished = self._unfinished, b""
         await self._control.run(line)
 
 
-class Control(Node):
-    """Reading it gives the verbs."""
+class Control(PerCaller):
+    """A file that runs the lines written to it. Reading it gives the verbs."""
 
     mode = stat.S_IFREG | 0o600
-    has_lasting_name = True
 
     def __init__(self, folder: Folder, verbs: Mapping[str, Verb], errors: Errors) -> None:
         self._folder, self._verbs, self._errors = folder, verbs, errors
         self._help = "".join(f"{n} {v.usage}".strip() + "\n" for n, v in verbs.items()).encode()
         self.size = len(self._help)
+        self._saves: dict[int, Commands] = {}  # by process, the latest that replaced the content
+
+    def for_caller(self, caller: int) -> Node:
+        save = self._saves.get(process_of(caller)) if self._saves and caller else None
+        return SavedControl(self, save.written) if save else self
 
     async def open(self, flags: int, caller: int) -> Handle:
-        return Commands(self) if flags & os.O_ACCMODE else Bytes(self._help)
+        if not flags & os.O_ACCMODE:
+            return Bytes(self._help)
+        commands = Commands(self, caller)
+        if flags & os.O_TRUNC:
+            self.note_save(caller, commands)
+        return commands
+
+    def note_save(self, caller: int, commands: Commands) -> None:
+        self._saves.pop(process := process_of(caller), None)
+        self._saves[process] = commands
+        if len(self._saves) > _MOST_WRITERS:
+            del self._saves[next(iter(self._saves))]
 
     def set_attributes(self, wanted: Attributes) -> None:
         pass
@@ -93,6 +117,24 @@ class Control(Node):
                 await turns.give_way()
 
 
+class SavedControl(Node):
+    """`ctl` as its writer sees it: with the size that it wrote, which editing tools check."""
+
+    mode = Control.mode
+    is_transient = True
+
+    def __init__(self, control: Control, size: int) -> None:
+        self._control, self.size = control, size
+
+    async def open(self, flags: int, caller: int) -> Handle:
+        if not flags & os.O_ACCMODE:
+            self.size = self._control.size
+        return await self._control.open(flags, caller)
+
+    def set_attributes(self, wanted: Attributes) -> None:
+        pass
+
+
 def _words(line: bytes) -> list[str]:
     return line.decode("utf-8-sig", "replace").split()
 
@@ -100,6 +142,7 @@ def _words(line: bytes) -> list[str]:
 def box_verbs(folder: BoxFolder) -> dict[str, Verb]:
     verbs = {name: Verb("ID...", partial(_mark, folder, name), 1) for name in marks.VERBS}
     return verbs | {
+        "printed": Verb("ID...", partial(_printed, folder), 1),
         "tag": Verb("+TAG -TAG... ID...", partial(_tag, folder), 2),
         "withdraw": Verb("ID", partial(folder.context.post.withdraw, folder.box), 1, 1),
         "state": Verb(f"{'|'.join(_STATES)} [SECONDS]", partial(_state, folder), 1, 2),
@@ -118,6 +161,12 @@ _STATES = (*REPORTED_STATES, *SILENT_STATES, "auto")
 def _mark(folder: BoxFolder, verb: str, *ids: str) -> Iterator[None]:
     for row in [folder.store.find.named(folder.box, id) for id in ids]:
         folder.store.marks.mark(folder.box, row.id, verb)
+        yield
+
+
+def _printed(folder: BoxFolder, *ids: str) -> Iterator[None]:
+    for row in [folder.store.find.named(folder.box, id) for id in ids]:
+        folder.store.marks.hand_over(folder.box, Handover(row.id))
         yield
 
 

@@ -220,6 +220,10 @@ class Take(OneMessage):
 class Job(Take):
     wants_automatic = False
 
+    async def delivered(self) -> None:
+        if self._claim:  # A job is for a program, so no session has to see it.
+            await self._claim.ack(is_final=True)
+
 
 class Answer(OneMessage):
     def __init__(self, desk: Desk, flags: int, id: str) -> None:

@@ -100,10 +100,10 @@ class Claude:
         settings = {"permissions": {"defaultMode": "default"}}
         (fs.scratch / ".claude/settings.json").write_text(json.dumps(settings))
 
-    def run(self, *arguments, seat=""):
+    def run(self, *arguments, seat="", status=0):
         command = [*self.prefix, f"MEMORYFS_BOX={seat}", "claude", *arguments]
         done = self.fs.run(*command, cwd=self.project)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 
     def ask(self, *steps, options=(), seat="", denied=0):

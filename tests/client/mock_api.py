@@ -18,6 +18,10 @@ def say(text):
     return {"type": "text", "text": text}
 
 
+def refuse():
+    return {"type": "error", "error": {"type": "invalid_request_error", "message": "refused"}}
+
+
 def strings(value):
     if isinstance(value, dict):
         value = list(value.values())
@@ -87,6 +91,11 @@ class Handler(BaseHTTPRequestHandler):
         if self.path.split("?")[0] != "/v1/messages":
             return self.send_error(404)
         block = self.server.answer(Request(body))
+        if block["type"] == "error":
+            self.send_response(400)
+            self.end_headers()
+            self.wfile.write(json.dumps(block).encode())
+            return None
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()

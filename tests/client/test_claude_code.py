@@ -7,7 +7,10 @@ an interactive session would stop at the prompt.
 import json
 import re
 
-from tests.client.mock_api import bash, say, tool
+import pytest
+
+from tests.client.mock_api import bash, refuse, say, tool
+from tests.harness import BIN
 
 MCP = "mcp__plugin_memoryfs_mail__"
 
@@ -103,6 +106,83 @@ def test_a_subagent_does_not_get_its_parents_mail(claude, fs):
     assert len(child.requests) == 3
     assert not any("for the parent" in request.text for request in child.requests)
     assert "for the parent" in parent[-1].text
+
+
+def test_mail_that_a_subagent_reads_still_reaches_its_parent(claude, fs):
+    child = claude.script(sending(fs, "bob", "for the parent", bash("message read")))
+    delegate = tool("Agent", description="help", prompt=child.prompt, run_in_background=False)
+
+    parent = claude.ask(delegate, seat="bob")
+
+    assert "for the parent" in child.requests[-1].text
+    assert "for the parent" in parent[-1].text
+    assert fs.records("bob/unread") == []
+
+
+@pytest.mark.parametrize("way", ["whole", "head", "Read", "MCP"])
+def test_each_message_reaches_the_model_whole_and_once_however_it_is_read(claude, fs, way):
+    step = {
+        "whole": bash("message read"),
+        "head": bash("message read | head -12"),
+        "Read": tool("Read", file_path=str(fs / "bob/next")),
+        "MCP": tool(f"{MCP}read_mail"),
+    }[way]
+
+    def six_arrive():
+        for n in range(6):
+            fs.send("alice", "bob", f"Subject: news\n\nbody number {n}")
+        return step
+
+    last = claude.ask(six_arrive, bash("true"), seat="bob")[-1]
+
+    assert "body number 0" in last.results[0][1]
+    assert [last.text.count(f"body number {n}") for n in range(6)] == [1] * 6
+    assert fs.records("bob/unread") == []
+
+
+def test_mail_in_a_refused_request_is_there_for_the_seats_next_session(claude, fs):
+    id = fs.send("alice", "bob", "the build is red")
+    script = claude.script(*[refuse()] * 50)  # The client tries again with fewer features.
+
+    claude.run("-p", script.prompt, seat="bob", status=1)
+
+    assert "the build is red" in script.requests[0].text
+    assert '"delivered"' in (fs / f"alice/by-id/{id}/receipts.json").read_text()
+    assert re.search("Unread: 1.*the build is red", claude.ask(seat="bob")[0].text, re.S)
+
+
+def test_a_session_whose_start_hook_never_ran_starts_at_its_prompt(unplugged, fs):
+    fs.run("memoryfs", "install-hook").check_returncode()
+    path = fs.scratch / ".claude/settings.json"
+    settings = json.loads(path.read_text())
+    del settings["hooks"]["SessionStart"]
+    path.write_text(json.dumps(settings))
+    fs.send("alice", "bob", "the build is red")
+
+    first, _ = unplugged.ask(bash("message send alice thanks"), seat="bob")
+
+    assert addresses(first) == ["bob"]
+    assert "the build is red" in first.text
+    assert senders(fs, "alice") == ["bob"]
+
+
+def test_mailbox_is_set_although_the_monitor_starts_before_the_box_is_known(claude, fs):
+    slow = fs.scratch / "bin/memoryfs"
+    slow.write_text(f'#!/bin/sh\n[ "$1" = session-start ] && sleep 3\nexec {BIN}/memoryfs "$@"\n')
+    slow.chmod(0o755)
+    box = claude.open("--allowedTools=Bash")
+
+    assert claude.tell(box, bash("printenv MAILBOX"))[-1].results == [(False, str(fs / box))]
+
+
+def test_the_write_tool_works_on_ctl(claude, fs):
+    write = tool("Write", file_path=str(fs / "bob/ctl"), content="about the parser\n")
+
+    ((failed, text),) = claude.ask(write, seat="bob")[-1].results
+
+    assert not failed, text
+    assert json.loads((fs / "bob/status.json").read_text())["about"] == "the parser"
+    assert (fs / "bob/errors").read_text() == ""
 
 
 def test_a_session_started_from_anothers_shell_has_its_own_address(claude, fs):

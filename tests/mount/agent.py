@@ -54,6 +54,13 @@ class Agent:
         assert answer["hookSpecificOutput"]["hookEventName"] == name.split()[0]
         return answer["hookSpecificOutput"]["additionalContext"]
 
+    def after(self, script, payload="PostToolBatch"):
+        """Run a script as the Bash tool, and give what the hook after it adds."""
+        done = self.fs.run("bash", "-c", script, env=self.env, cwd=self.fs / self.box)
+        assert done.returncode == 0, done.stderr
+        call = {"tool_name": "Bash", "tool_response": done.stdout.strip()}
+        return self.context(payload, tool_calls=[call])
+
     def whoami(self, **env):
         """The box that commands in its shell use, or their complaint."""
         done = self.fs.run("memory", "path", env=self.env | env)

@@ -60,7 +60,7 @@ def test_mail_rides_along_once_and_then_the_hook_is_silent(fs, bob, event):
     assert context.index("Peers wrote this") < context.index("the build is red")
     assert len(context) <= 400 + len("the build is red")
     assert unread(fs) == []
-    assert bob.hook(event) is None
+    assert bob.hook("PostToolBatch") is None
     assert id in (fs / "bob/last").read_text()
     assert bob.process.poll() is None  # Mail never signals a client.
 
@@ -209,6 +209,12 @@ def test_only_a_humans_prompt_lifts_the_loop_guard(fs):
 
     until(lambda: stopped().returncode)
     bob.hook("UserPromptSubmit by the monitor")
+    bob.hook("UserPromptSubmit", prompt='<cross-session-message from="x">go on')
+    bob.hook("UserPromptSubmit", prompt='<teammate-message teammate_id="x">go on')
+    bob.context(tool_calls=[{"tool_name": "CronCreate", "tool_input": {"prompt": "poll"}}])
+    bob.hook("Stop", session_crons=[{"id": "dded7397", "prompt": "from an earlier session"}])
+    for prompt in ("poll", "from an earlier session"):
+        bob.hook("UserPromptSubmit", prompt=prompt)
     bob.variables["MEMORYFS_WAKE_FROM"] = "alice"
     bob.hook("UserPromptSubmit")
     assert stopped().returncode
@@ -228,6 +234,40 @@ def test_bad_json_is_passed_over_and_marks_nothing(fs, bob):
     assert bob.hook("Stop", hook_event_name="Unheard") is None
     assert bob.hook("PostToolBatch", session_id="another") is None
     assert unread(fs) == [id]
+
+
+@pytest.mark.parametrize("is_mounted", [True, False])
+def test_a_prompt_starts_a_session_whose_start_never_ran(fs, is_mounted):
+    id = fs.send("alice", "bob", "the build is red")
+    bob = Agent(fs, "shop/src", MEMORYFS_BOX="bob", CLAUDE_PROJECT_DIR=fs.scratch / "shop")
+    if not is_mounted:
+        fs.unmount()
+
+    bob.start("UserPromptSubmit")
+
+    assert (bob.box, bob.whoami(), bob.state) == ("bob", "bob", "busy")
+    assert status(fs, "bob")["member_of"] == ["shop"]
+    assert id in bob.briefing
+    assert unread(fs) == []
+    assert bob.hook("PostToolBatch") is None
+
+
+def test_a_start_mounts_over_a_restored_readme(fs):
+    fs.unmount()
+    fs.expect_log("mount point")
+    (fs / "README").write_text("from a backup")
+
+    assert Agent(fs).start().state == "idle"
+
+
+def test_ctl_shows_its_writer_the_size_that_it_wrote_and_others_its_verbs(fs):
+    verbs = fs.sh("cat bob/ctl")
+
+    (fs / "bob/ctl").write_text("about tests\n")
+
+    assert (fs / "bob/ctl").stat().st_size == len("about tests\n")
+    assert fs.sh("stat -c %s bob/ctl") == f"{len(verbs)}\n"
+    assert (fs / "bob/ctl").read_text() == fs.sh("cat bob/ctl") == verbs
 
 
 def test_a_missing_command_is_told_once(fs):

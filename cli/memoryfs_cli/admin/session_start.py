@@ -19,23 +19,27 @@ from .. import places, session
 def session_start(client: str) -> None:
     """Mount if needed, and print the answer to the hook JSON on standard input."""
     payload = sys.stdin.buffer.read()
+    # By its first prompt, a session may have left the folder in which it began.
+    first_folder = os.getenv("CLAUDE_PROJECT_DIR") if client == "claude" else None
     caller = {
         "client": client,
         "pid": os.getenv("CLAUDE_PID"),
-        "root": project_root(working_folder(payload)),
+        "root": project_root(os.path.realpath(first_folder or working_folder(payload))),
         "seat": seat(),
         "agent": os.getenv("CLAUDE_CODE_AGENT"),
         "groups": os.getenv("MEMORYFS_SUBSCRIBE"),
+        "woken": os.getenv("MEMORYFS_WAKE_FROM"),
         "ids": session.ids(),
     }
     with open(mounted() / ".hook", "r+b") as door:
         door.write(json.dumps(caller).encode() + b"\n" + payload)
         door.flush()
         box, _, answer = door.read().decode().partition("\n")
-        if box:
-            if client == "claude":
-                export_mailbox(f"{places.mount_point()}/{box}")
+        if box and client == "claude":
+            export_mailbox(f"{places.mount_point()}/{box}")
+        if answer:
             click.echo(answer, nl=False)
+            door.write(b"ack")
 
 
 def seat() -> str:
@@ -46,7 +50,7 @@ def seat() -> str:
 
 def mounted() -> Path:
     mount = Path(places.mount_point())
-    if not os.path.exists(mount / "README"):
+    if not os.path.exists(mount / ".status"):
         command = [sys.argv[0], "mount"]
         # It may lose the race with another session's hook, so only the outcome counts.
         subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False)

@@ -29,7 +29,7 @@ def read(ids: Sequence[str], as_json: bool) -> None:
     for record in [box.record(id) for id in ids]:
         show_message(box, record["id"], as_json)
         if record["unread"]:
-            box.mark("read", record["id"])
+            box.control("printed", record["id"])
     if not ids:
         with box.claim("next") as claim:
             show_claim(box, claim, as_json)
@@ -62,7 +62,7 @@ def show_replies(
 ) -> None:
     for reply in waiting.replies(box, ids, first, timeout):
         show_message(box, reply["id"], as_json)
-        box.mark("read", reply["id"])
+        box.control("printed", reply["id"])
 
 
 # A word such as -hot clears a tag, so here -h is not help.
