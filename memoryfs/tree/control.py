@@ -36,10 +36,10 @@ class Commands(Handle):
     def __init__(self, control: "Control", caller: int) -> None:
         self._control, self._caller = control, caller
         self._unfinished = b""
-        self.written = 0
+        self.written = b""
 
     async def write(self, offset: int, data: bytes) -> None:
-        self.written += len(data)
+        self.written += data[: limits.COMMAND_BYTES - len(self.written)]
         pending, self._unfinished = self._unfinished + data, b""
         *lines, unfinished = pending.split(b"\n")
         turns = Turns()
@@ -50,6 +50,7 @@ class Commands(Handle):
         self._unfinished = unfinished
 
     def truncate(self, size: int) -> None:
+        """Editing tools empty the open file; a shell and most programs use O_TRUNC instead."""
         self._control.note_save(self._caller, self)
 
     async def flush(self) -> None:
@@ -73,16 +74,13 @@ class Control(PerCaller):
         return SavedControl(self, save.written) if save else self
 
     async def open(self, flags: int, caller: int) -> Handle:
-        if not flags & os.O_ACCMODE:
-            return Bytes(self._help)
-        commands = Commands(self, caller)
-        if flags & os.O_TRUNC:
-            self.note_save(caller, commands)
-        return commands
+        return Commands(self, caller) if flags & os.O_ACCMODE else Bytes(self._help)
+
+    def forget_save(self, caller: int) -> None:
+        self._saves.pop(process_of(caller), None)
 
     def note_save(self, caller: int, commands: Commands) -> None:
-        self._saves.pop(process := process_of(caller), None)
-        self._saves[process] = commands
+        self._saves[process_of(caller)] = commands
         if len(self._saves) > _MOST_WRITERS:
             del self._saves[next(iter(self._saves))]
 
@@ -118,18 +116,19 @@ class Control(PerCaller):
 
 
 class SavedControl(Node):
-    """`ctl` as its writer sees it: with the size that it wrote, which editing tools check."""
+    """`ctl` as an editing tool sees it until it has read back what it saved, to verify that."""
 
     mode = Control.mode
     is_transient = True
 
-    def __init__(self, control: Control, size: int) -> None:
-        self._control, self.size = control, size
+    def __init__(self, control: Control, text: bytes) -> None:
+        self._control, self._text, self.size = control, text, len(text)
 
     async def open(self, flags: int, caller: int) -> Handle:
-        if not flags & os.O_ACCMODE:
-            self.size = self._control.size
-        return await self._control.open(flags, caller)
+        self._control.forget_save(caller)
+        return (
+            await self._control.open(flags, caller) if flags & os.O_ACCMODE else Bytes(self._text)
+        )
 
     def set_attributes(self, wanted: Attributes) -> None:
         pass

@@ -10,7 +10,7 @@ import re
 import pytest
 
 from tests.client.mock_api import bash, refuse, say, tool
-from tests.harness import BIN
+from tests.harness import BIN, until
 
 MCP = "mcp__plugin_memoryfs_mail__"
 
@@ -175,13 +175,32 @@ def test_mailbox_is_set_although_the_monitor_starts_before_the_box_is_known(clau
     assert claude.tell(box, bash("printenv MAILBOX"))[-1].results == [(False, str(fs / box))]
 
 
+def test_a_scheduled_prompt_does_not_lift_the_loop_guard(claude, fs):
+    fs.configure("turn_limit = 1")
+    box = claude.open()
+    both = f"echo hi >{fs.mnt}/alice/outbox/{box}; echo hi >{fs / box}/outbox/alice"
+    fired = claude.script()
+    schedule = tool("CronCreate", cron="* * * * *", prompt=fired.prompt, recurring=False)
+
+    def start_a_loop():
+        claude.until(lambda: fs.run("sh", "-c", both).returncode)
+        return schedule
+
+    claude.tell(box, start_a_loop)
+    until(lambda: fired.requests, 150)
+
+    assert fs.run("sh", "-c", both).returncode
+
+
 def test_the_write_tool_works_on_ctl(claude, fs):
     write = tool("Write", file_path=str(fs / "bob/ctl"), content="about the parser\n")
 
-    ((failed, text),) = claude.ask(write, seat="bob")[-1].results
+    again = tool("Write", file_path=str(fs / "bob/ctl"), content="about the lexer\n")
 
-    assert not failed, text
-    assert json.loads((fs / "bob/status.json").read_text())["about"] == "the parser"
+    results = claude.ask(write, again, seat="bob")[-1].results
+
+    assert [failed for failed, _ in results] == [False, False], results
+    assert json.loads((fs / "bob/status.json").read_text())["about"] == "the lexer"
     assert (fs / "bob/errors").read_text() == ""
 
 

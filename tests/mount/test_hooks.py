@@ -260,13 +260,16 @@ def test_a_start_mounts_over_a_restored_readme(fs):
     assert Agent(fs).start().state == "idle"
 
 
-def test_ctl_shows_its_writer_the_size_that_it_wrote_and_others_its_verbs(fs):
+def test_ctl_shows_its_writer_what_it_saved_once_and_others_its_verbs(fs):
     verbs = fs.sh("cat bob/ctl")
 
-    (fs / "bob/ctl").write_text("about tests\n")
+    with open(os.open(fs / "bob/ctl", os.O_WRONLY), "w") as file:
+        file.truncate()
+        file.write("about tests\n")
 
     assert (fs / "bob/ctl").stat().st_size == len("about tests\n")
     assert fs.sh("stat -c %s bob/ctl") == f"{len(verbs)}\n"
+    assert (fs / "bob/ctl").read_text() == "about tests\n"
     assert (fs / "bob/ctl").read_text() == fs.sh("cat bob/ctl") == verbs
 
 
