@@ -2,7 +2,7 @@
 
 import re
 
-from memoryfs.mail import mime, workers
+from memoryfs.mail import excerpts, mime, workers
 from memoryfs.mail.rows import Row, header_text
 from memoryfs.mail.text import clip, visible
 
@@ -32,18 +32,33 @@ async def framed(
     """A body longer than `most` bytes is an excerpt, which names `rest` as the file to read."""
     head = short_header(row) if most else header_text(row.record).decode()
     start, end = before + f"--- {row.id} ---\n{defused(head)}".encode(), f"--- end {row.id} ---\n"
-    return await workers.produce(_between, path, start, end.encode(), most, rest)
+    if not most:
+        return await workers.produce(_whole, path, start, end.encode())
+    excerpt = await workers.parse(_excerpt, path, row.body_size, most, rest, is_brief=True)
+    return _between(start, excerpt, end.encode())
 
 
-def _between(path: bytes, start: bytes, end: bytes, most: int | None, rest: str) -> bytes:
-    body = mime.read_body(path)
-    shown = body[:most] + body[-most:] if most and len(body) > 2 * most else body
-    safe = _like_ours.sub("> ", defused(visible(shown.decode(errors="ignore")))).encode()
-    if most and max(len(body), len(safe)) > most:
-        gap = f"\n... {len(body)} bytes in all; the rest is in {rest} ...\n... ".encode()
-        half = max(most - len(gap), 100) // 2
-        safe = (safe[:half] + gap + safe[-half:]).decode(errors="ignore").encode()
-    return b"".join((start, safe, b"" if safe.endswith(b"\n") or not safe else b"\n", end))
+def _whole(path: bytes, start: bytes, end: bytes) -> bytes:
+    return _between(start, _safe(mime.read_body(path)), end)
+
+
+def _excerpt(path: bytes, size: int, most: int, rest: str) -> bytes:
+    """At most `most` bytes from the two ends of a body that has `size` bytes in all."""
+    body = excerpts.read_abridged_body(path)
+    safe = _safe(body[:most] + body[-most:] if len(body) > 2 * most else body)
+    if len(body) == size and max(size, len(safe)) <= most:
+        return safe
+    gap = f"\n... {size} bytes in all; the rest is in {rest} ...\n... ".encode()
+    half = max(most - len(gap), 100) // 2
+    return (safe[:half] + gap + safe[half:][-half:]).decode(errors="ignore").encode()
+
+
+def _safe(body: bytes) -> bytes:
+    return _like_ours.sub("> ", defused(visible(body.decode(errors="ignore")))).encode()
+
+
+def _between(start: bytes, text: bytes, end: bytes) -> bytes:
+    return b"".join((start, text, b"" if text.endswith(b"\n") or not text else b"\n", end))
 
 
 def _shortened(line: str) -> str:

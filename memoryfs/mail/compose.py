@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from email.header import Header
 
 from memoryfs.mail import limits, mime
-from memoryfs.mail.headers import BOM
+from memoryfs.mail.decoding import as_shown, to_text, unified
 from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.text import one_line
 
@@ -26,13 +26,14 @@ class Recipe:
 
     fields: Fields  # as text, to be encoded
     kept: bytes  # header lines that the writer gave and that we do not act on
-    body_start: int
+    body_start: int  # in the file's unified form
     is_mime: bool  # the writer encoded the body
 
 
 def stage(recipe: Recipe, source: bytes, target: bytes, text: bytes | None = None) -> mime.Letter:
     """Write the message to `target`. `text` is the content of `source`, if that is at hand."""
-    body = (text or mime.load(source))[recipe.body_start :]
+    file = text or mime.load(source)
+    body = unified(file)[recipe.body_start :] if recipe.body_start else file
     if recipe.is_mime:
         rest = recipe.kept + b"\n" + body.replace(b"\r\n", b"\n")
         raw = header_block(_titled(recipe.fields, lambda: mime.content_of(rest).body)) + rest
@@ -104,7 +105,8 @@ def _fits(name: str, value: str) -> bool:
 
 
 def _encoded(name: str, value: str) -> str:
-    if value.isascii() and ("=?" not in value or name in _STRUCTURED):
+    is_literal = "=?" not in value and (value.isprintable() or name != "Subject")
+    if value.isascii() and (is_literal or name in _STRUCTURED):
         if len(value) <= 900:
             return value
         if max(map(len, value.split())) <= 900:
@@ -115,13 +117,17 @@ def _encoded(name: str, value: str) -> str:
 def _titled(fields: Fields, text: Callable[[], bytes]) -> Fields:
     if fields["Subject"]:
         return fields
-    first_line = text().lstrip()[:1000].partition(b"\n")[0].decode(errors="replace")
+    first_line = as_shown(to_text(text().lstrip()[:4000])).lstrip().partition("\n")[0]
     return fields | {"Subject": one_line(first_line, 72), "Memoryfs-Untitled": "yes"}
 
 
 def _tidy(body: bytes) -> bytes:
-    """Text loses its BOM and CRLF. Anything else stays exactly as it is."""
-    return body.removeprefix(BOM).replace(b"\r\n", b"\n") if _is_utf8(body) else body
+    """Text becomes UTF-8 with no BOM and with LF line ends. Anything else stays as it is."""
+    try:
+        text = to_text(body, errors="strict")
+    except UnicodeError:
+        return body
+    return text.replace("\r\n" if "\n" in text else "\r", "\n").encode()
 
 
 def _is_utf8(data: bytes) -> bool:

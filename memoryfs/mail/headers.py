@@ -8,6 +8,7 @@ from email.utils import getaddresses
 from enum import IntEnum
 
 from memoryfs.mail import limits
+from memoryfs.mail.decoding import to_text
 from memoryfs.mail.text import one_line
 
 BOM = b"\xef\xbb\xbf"
@@ -132,18 +133,6 @@ def _decode_words(run: re.Match[str]) -> str:
     except (HeaderParseError, ValueError):
         return run[0]
     return "".join(p if isinstance(p, str) else to_text(p, charset) for p, charset in pieces)
-
-
-def to_text(data: bytes, charset: str | None) -> str:
-    """Mail that names no charset, or a useless one, is most often UTF-8."""
-    try:
-        return data.decode(_WIDER.get(charset or "", charset or "utf-8"), "replace")
-    except (LookupError, ValueError):
-        return data.decode(errors="replace")
-
-
-# What senders mean by these labels. Punycode is no charset, and takes quadratic time.
-_WIDER = {"us-ascii": "utf-8", "iso-8859-1": "cp1252", "gb2312": "gb18030", "punycode": "utf-8"}
 
 
 def addresses(value: str) -> tuple[str, ...]:

@@ -4,15 +4,19 @@ import hashlib
 import mimetypes
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.errors import MessageError
 from email.message import Message
 from email.parser import BytesParser
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from memoryfs.mail import headers, limits, maildir
+from memoryfs.mail import headers, limits, maildir, markup
+from memoryfs.mail.decoding import as_shown, to_text, unified
 from memoryfs.mail.text import file_name
+
+BODY_TYPES = ("text/plain", "text/html")
+MARKDOWN_BYTES = 100 * limits.KIB  # of HTML in one message; the rest is shown as bare words
 
 
 class TooComplex(ValueError):
@@ -26,13 +30,19 @@ class Kind(NamedTuple):
     charset: str | None
     is_attachment: bool
     file_name: str
+    boundary: str  # empty unless it is multipart
 
 
 @dataclass(slots=True)
 class Content:
-    body: bytes  # UTF-8, with LF line ends
+    """A message's text as it is shown, and its other parts by file name."""
+
+    body: bytes  # UTF-8, with LF line ends and no colour codes
     attachments: dict[str, bytes]
     too_complex: bool = False
+    kinds: dict[str, Kind] = field(default_factory=dict)  # of the attachments
+    types: set[str] = field(default_factory=set)  # of all parts, shown or not
+    html_bytes: int = 0
 
 
 @dataclass(slots=True)
@@ -47,15 +57,17 @@ class Letter:
 
 
 def summary(raw: bytes) -> Letter:
-    block = headers.split(raw)
-    content = _content(block, raw)
+    file = unified(raw)
+    block = headers.split(file)
+    content = _content(block, file)
     head, names = headers.head_of(block), list(content.attachments)
     too_complex = content.too_complex or block.body_start >= limits.STORED_HEADER_BYTES - 2000
     return Letter(maildir.id_of(raw), head, len(content.body), names, too_complex)
 
 
 def content_of(raw: bytes) -> Content:
-    return _content(headers.split(raw), raw)
+    file = unified(raw)
+    return _content(headers.split(file), file)
 
 
 def load(path: bytes, most: int = limits.PARSED_BYTES) -> bytes:
@@ -67,7 +79,7 @@ def load(path: bytes, most: int = limits.PARSED_BYTES) -> bytes:
 
 
 def read_head(path: bytes) -> headers.Head:
-    return headers.head_of(headers.split(load(path, limits.STORED_HEADER_BYTES)))
+    return headers.head_of(headers.split(unified(load(path, limits.STORED_HEADER_BYTES))))
 
 
 def read_summary(path: bytes) -> Letter:
@@ -107,25 +119,29 @@ def _kind(content_type: str, disposition: str) -> Kind:
     part["Content-Type"], part["Content-Disposition"] = content_type or "text/plain", disposition
     try:
         charset, name = part.get_content_charset(), headers.decoded(part.get_filename(""))
+        boundary = part.get_boundary("") if part.get_content_maintype() == "multipart" else ""
     except (ValueError, LookupError, TypeError):  # broken RFC 2231 parameters
-        charset, name = None, ""
+        charset, name, boundary = None, "", ""
     is_attachment = part.get_content_disposition() == "attachment"
-    return Kind(part.get_content_type(), charset, is_attachment, file_name(name))
+    return Kind(part.get_content_type(), charset, is_attachment, file_name(name), boundary)
 
 
 def _content(block: headers.Block, raw: bytes) -> Content:
     content, kind = Content(b"", {}), kind_of(block.fields)
     try:
         if not kind.type.startswith("multipart/"):
+            content.types = {kind.type}
             _add(content, kind, _payload(block, raw))
             return content
         head = f"Content-Type: {block.fields['content-type']}\n\n".encode()
-        for part in _leaves(_parse(head + raw[block.body_start :])):
+        message = _parse(head + raw[block.body_start :])
+        content.types = {part.get_content_type() for part in message.walk()}
+        for part in _leaves(message):
             fields = {name.lower(): _raw_utf8(value) for name, value in part.raw_items()}
             fields.setdefault("content-type", part.get_content_type())
             _add(content, kind_of(fields), _decoded_payload(part))
     except (MessageError, ValueError, LookupError, TypeError, RecursionError) as error:
-        shown = raw[block.body_start :].decode(errors="replace").replace("\r\n", "\n").encode()
+        shown = as_shown(to_text(raw[block.body_start :])).encode()
         return Content(shown, {}, too_complex=isinstance(error, TooComplex))
     return content
 
@@ -178,7 +194,7 @@ def _leaves(part: Message) -> Iterator[Message]:
         return
     children = _children(part)
     if part.get_content_subtype() == "alternative":
-        texts = [each for each in children if each.get_content_type() in _TEXT]
+        texts = [each for each in children if each.get_content_type() in BODY_TYPES]
         best = max(texts, key=_readability, default=None)
         children = [each for each in children if each is best or each not in texts]
         if best and _readability(best) == 2:  # The plain text says it all; keep only the files.
@@ -189,9 +205,6 @@ def _leaves(part: Message) -> Iterator[Message]:
         yield from _leaves(child)
 
 
-_TEXT = ("text/plain", "text/html")
-
-
 def _readability(part: Message) -> int:
     if not _decoded_payload(part).strip():
         return 0
@@ -199,17 +212,21 @@ def _readability(part: Message) -> int:
 
 
 def _add(content: Content, kind: Kind, data: bytes) -> None:
-    readable = kind.type in _TEXT or kind.type.startswith("multipart/")  # one with no boundary
+    readable = kind.type in BODY_TYPES or kind.type.startswith("multipart/")  # one with no boundary
     if not readable or kind.is_attachment:
         _attach(content, kind, data, "part")
         return
-    text = headers.to_text(data, kind.charset)
-    if text.count("\ufffd") > data.count("\ufffd".encode()):
-        _attach(content, kind, data, "body")
+    text = to_text(data, kind.charset)
+    is_lossy = text.count("\ufffd") > data.count("\ufffd".encode())
     if kind.type == "text/html":
-        text = _html_to_text(text)
+        content.html_bytes += len(data)
+        is_large = content.html_bytes > MARKDOWN_BYTES
+        text = markup.as_words(text) if is_large else markup.as_markdown(text)
+        is_lossy |= is_large
+    if is_lossy:
+        _attach(content, kind, data, "body")
     gap = b"\n" if content.body and not content.body.endswith(b"\n") else b""
-    content.body += gap + text.replace("\r\n", "\n").encode(errors="replace")
+    content.body += gap + as_shown(text).encode(errors="replace")
 
 
 def _attach(content: Content, kind: Kind, data: bytes, stem: str) -> None:
@@ -218,15 +235,4 @@ def _attach(content: Content, kind: Kind, data: bytes, stem: str) -> None:
     while name in content.attachments:
         number += 1
         name = f"{number}-{wish}"
-    content.attachments[name] = data
-
-
-def _html_to_text(html: str) -> str:
-    import html2text  # slow to import, and agents seldom send HTML
-
-    converter = html2text.HTML2Text(bodywidth=0)
-    converter.unicode_snob = True  # or "café" loses its accent
-    try:
-        return converter.handle(html).strip() + "\n"
-    except AssertionError:  # how Python's HTML parser reports a bad declaration
-        return html
+    content.attachments[name], content.kinds[name] = data, kind

@@ -7,17 +7,23 @@ from functools import lru_cache
 # Controls, line separators, direction overrides and lone surrogates.
 _UNSAFE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
 _unsafe = re.compile(f"[{_UNSAFE}]")
+# What programs print with their colours: styles and cursor moves, `tput sgr0`, and links.
+_colour_code = re.compile(r"\x1b(?:\[[0-?]*+[@-~]|\(B|\]8;[^\x07\x1b\n]*+(?:\x07|\x1b\\))")
 _not_word = re.compile(r"[\x00-/:-@\[-^`{-\xbf\s\ufffd]+")
 
 
+def without_colours(text: str) -> str:
+    return _colour_code.sub("", text) if "\x1b" in text else text
+
+
 def visible(text: str) -> str:
-    """Keep lines and tabs, and replace whatever could drive a terminal."""
-    return _unsafe.sub("\ufffd", text)
+    """Keep lines and tabs, drop colour codes, and replace whatever else could drive a terminal."""
+    return _unsafe.sub("\ufffd", without_colours(text))
 
 
 def one_line(text: str, most: int = 1000) -> str:
     """A single line with single spaces, so that two spaces can separate columns."""
-    line = " ".join(text[: most * 4].split())
+    line = " ".join(without_colours(text)[: most * 4].split())
     if len(line) > most:
         line = line[: most - 1].rstrip() + "…"
     return line if line.isprintable() else visible(line)

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from memoryfs.mail import compose, headers, limits, mime, tags
+from memoryfs.mail.decoding import unified
 from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.text import one_line, quoted
 
@@ -31,7 +32,7 @@ class Target:
 class Wishes:
     fields: dict[str, str] = field(default_factory=dict)  # by lower-case name
     kept: bytes = b""
-    body_start: int = 0
+    body_start: int = 0  # in the file's unified form
     is_mime: bool = False
 
 
@@ -40,7 +41,7 @@ def is_scratch(name: str) -> bool:
 
 
 def is_blank(text: bytes) -> bool:
-    return not text.removeprefix(headers.BOM).strip()
+    return not unified(text).removeprefix(headers.BOM).strip()
 
 
 def target_of(name: str) -> Target:
@@ -53,13 +54,14 @@ def target_of(name: str) -> Target:
 
 
 def has_header_lines(start: bytes) -> bool:
-    return bool(_header_line.match(start.removeprefix(headers.BOM)))
+    return bool(_header_line.match(unified(start).removeprefix(headers.BOM)))
 
 
 def wishes_in(start: bytes, is_whole: bool) -> Wishes:
     """`start` is the file's first HEADER_BYTES, or all of it."""
-    wishes = _of_message(start) if is_whole else _of_body(start)
-    if wishes.body_start >= limits.HEADER_BYTES:
+    lines = unified(start)
+    wishes = _of_message(lines) if is_whole else _of_body(lines)
+    if len(start) >= limits.HEADER_BYTES and wishes.body_start >= len(lines):
         raise _too_many_headers()
     if wishes.fields:
         _check(wishes.fields)
@@ -124,7 +126,7 @@ def _check(fields: dict[str, str]) -> None:
         if len(fields.get(name, "")) > limits.FIELD_CHARACTERS:
             most = f"{limits.FIELD_CHARACTERS} characters"
             raise Refusal(errno.E2BIG, f"{name.title()} may have {most} at most")
-        if name in fields:
+        if name in fields and name != "subject":  # That is stored as given, and shown clean.
             fields[name] = one_line(fields[name], limits.FIELD_CHARACTERS)
     for name, choices in (("priority", ("interrupt", "low", "normal")), ("expect", ("reply",))):
         if fields.get(name, "").lower() not in ("", *choices):

@@ -21,6 +21,7 @@ _ALWAYS_LIGHT = 8 * limits.KIB
 _LIGHT_IF_PLAIN = 256 * limits.KIB
 _structured = re.compile(rb"content-type:(?!\s*text/plain)")
 _limiter = trio.CapacityLimiter(4)
+_brief_limiter = trio.CapacityLimiter(4)  # Brief work must not queue behind long work.
 
 
 def is_light(path: bytes, size: int) -> bool:
@@ -30,19 +31,21 @@ def is_light(path: bytes, size: int) -> bool:
     return size <= _ALWAYS_LIGHT
 
 
-async def in_worker(function: Callable[..., T], *args: Any) -> T:
+async def in_worker(
+    function: Callable[..., T], *args: Any, limiter: trio.CapacityLimiter = _limiter
+) -> T:
     try:
-        result: T = await trio_parallel.run_sync(function, *args, limiter=_limiter)
+        result: T = await trio_parallel.run_sync(function, *args, limiter=limiter)
     except trio_parallel.BrokenWorkerError:
         raise Refusal(errno.EIO, "the process that handles large messages died") from None
     return result
 
 
-async def parse(function: Callable[..., T], path: bytes, *args: Any) -> T:
+async def parse(function: Callable[..., T], path: bytes, *args: Any, is_brief: bool = False) -> T:
     """Call one of the readers in `mime`. For a light file this never yields."""
     if is_light(path, os.stat(path).st_size):
         return function(path, *args)
-    return await in_worker(function, path, *args)
+    return await in_worker(function, path, *args, limiter=_brief_limiter if is_brief else _limiter)
 
 
 async def produce(function: Callable[..., bytes], path: bytes, *args: Any) -> Data:

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import re
 
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
@@ -27,9 +28,10 @@ def test_a_body_keeps_every_byte(body):
 
 @quick
 @given(texts)
-def test_a_text_reads_back_with_lf_line_ends(text):
+def test_a_text_reads_back_with_lf_line_ends_and_no_terminal_codes(text):
     content = mime.content_of(compose.plain_message(FROM, text.encode()))
-    assert (content.body.decode(), content.attachments) == (text.replace("\r\n", "\n"), {})
+    clean = re.sub("\r\n?", "\n", text.removeprefix("\ufeff").replace("\x1b[2J", ""))
+    assert (content.body.decode(), content.attachments) == (clean, {})
 
 
 @quick
