@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Literal
 
+from memoryfs.mail.decoding import as_shown, to_text
+
 from .client import Box, Draft, MailError, Mount, Notes, Refused, connect, waiting
 from .client.box import search_folder
 from .client.identity import project_box
@@ -128,13 +130,13 @@ def memory(
     if action == "list":
         return "\n".join(notes.names()) or "no notes"
     if action == "read":
-        return notes.read(path, version or None).decode(errors="replace")
+        return as_shown(to_text(notes.read(path, version or None)))
     if action == "history":
         return "\n".join(f"{v['id']}  {v['time']}  {v['size']} bytes" for v in notes.history(path))
     if action == "delete":
         notes.remove(path)
     elif text:
-        notes.write(path, text, append=action == "append")
+        notes.write(path, text.removesuffix("\n") + "\n", append=action == "append")
     else:
         raise Refused(f"give the text to {action}")
     return "done"

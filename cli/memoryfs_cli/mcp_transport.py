@@ -1,5 +1,6 @@
 """The MCP tools on standard input and output, marking mail read only once it is written out."""
 
+import inspect
 import json
 import sys
 from contextlib import suppress
@@ -34,6 +35,18 @@ class Output(anyio.AsyncFile[str]):
         return written
 
 
+def _check_names(name: str, arguments: dict[str, Any]) -> None:
+    """The SDK drops an argument that it does not know, and the call would seem to have worked."""
+    for tool in TOOLS:
+        if tool.__name__ == name:
+            known = inspect.signature(tool).parameters
+            if unknown := ", ".join(each for each in arguments if each not in known):
+                takes = ", ".join(known) or "none"
+                raise ToolError(
+                    f"nothing was done: {name} has no argument {unknown}; it takes {takes}"
+                )
+
+
 async def serve(box: str | None) -> None:
     # MCPServer makes schemas and checks arguments; only Server lets us supply the output.
     tools, output = MCPServer(log_level="WARNING"), Output()
@@ -53,6 +66,7 @@ async def serve(box: str | None) -> None:
         CALL.set(call := Call(box))
         with call.held:
             try:
+                _check_names(params.name, params.arguments or {})
                 result = await tools.call_tool(params.name, params.arguments or {})
             except ToolError as error:
                 cause = error.__cause__ if isinstance(error.__cause__, MailError) else error

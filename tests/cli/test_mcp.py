@@ -1,4 +1,5 @@
 import json
+import shlex
 from contextlib import asynccontextmanager
 from subprocess import PIPE
 
@@ -64,6 +65,25 @@ async def test_every_tool_through_the_sdks_client(fs, alice, bob):
         assert "lead" in await call("list_mailboxes")
         fs.unmount()
         assert "memoryfs mount" in await call("list_mail", fails=True)
+
+
+async def test_notes_are_written_as_by_the_command(fs, alice):
+    async with tools_of(alice) as call:
+        for text in "one", "two\n", "three":
+            await call("memory", action="append", path="tool.md", text=text)
+            alice("memory write --append command.md " + shlex.quote(text))
+        for name in "tool.md", "command.md":
+            assert (fs / "alice/memory" / name).read_text() == "one\ntwo\nthree\n"
+        (fs / "alice/memory/log").write_bytes("\x1b[31mcafé\x1b[0m\r\n".encode("utf-16"))
+        assert await call("memory", action="read", path="log") == "café\n"
+
+
+async def test_an_unknown_argument_is_an_error_and_nothing_is_done(alice, bob):
+    async with tools_of(alice) as call:
+        error = await call("send", fails=True, to="bob", body="why?", expectReply=True)
+        assert "expectReply" in error and "expect_reply" in error
+        assert "box" in await call("list_mailboxes", fails=True, box="bob")
+    assert bob.bodies() == []
 
 
 def test_mail_stays_unread_when_the_response_cannot_be_written(alice, bob):
