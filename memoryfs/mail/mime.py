@@ -220,9 +220,10 @@ def _add(content: Content, kind: Kind, data: bytes) -> None:
     is_lossy = text.count("\ufffd") > data.count("\ufffd".encode())
     if kind.type == "text/html":
         content.html_bytes += len(data)
-        is_large = content.html_bytes > MARKDOWN_BYTES
-        text = markup.as_words(text) if is_large else markup.as_markdown(text)
-        is_lossy |= is_large
+        if content.html_bytes <= MARKDOWN_BYTES and markup.is_orderly(text):
+            text = markup.as_markdown(text)
+        else:
+            text, is_lossy = markup.as_words(text), True
     if is_lossy:
         _attach(content, kind, data, "body")
     gap = b"\n" if content.body and not content.body.endswith(b"\n") else b""

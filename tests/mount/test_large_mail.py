@@ -49,6 +49,16 @@ def test_a_hook_delivers_large_html_and_the_interrupt_after_it(fs):
     assert ls(fs, f"{agent.box}/by-id/{large}/parts") == ["body.html"]
 
 
+def test_html_that_would_take_quadratic_time_is_shown_as_words(fs):
+    for tangle in "<ul><li>x", "<blockquote>x", "<a ", "<a b='>", "<!-- >":
+        mail = outside_mail("<b>hello</b>" + tangle * 7000, Content_Type="text/html")
+        text = body(fs, "bob", arrive(fs, "bob", mail))
+        assert text.startswith("hello") and len(text) < len(mail)
+    orderly = "<b>hello</b>" + "<!-- c --><ul><li><a href='x' title=\"it's\">a</a></ul>" * 200
+    mail = outside_mail(orderly, Content_Type="text/html")
+    assert body(fs, "bob", arrive(fs, "bob", mail)).startswith("**hello**")
+
+
 def test_a_short_text_after_a_large_attachment_comes_whole(fs):
     id = arrive(fs, "bob", multipart(attachment(), "text/plain\n\nplease sign this"))
     assert cat(fs, "bob/next").endswith(f"\n\nplease sign this\n--- end {id} ---\n")
