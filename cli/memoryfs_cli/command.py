@@ -31,7 +31,7 @@ class Program(click.Group):
             command = error.ctx.command_path if error.ctx else self.name
             text = error.format_message().rstrip(".")
             if "unexpected extra argument" in text:
-                text += "; text of several words needs quotes"
+                text += "; text of several words needs quotes, as in 'two words'"
             see = " See" if text.endswith(("?", "?)")) else "; see"
             self._fail(f"{text}{see} `{command} --help`", 2)
         except click.ClickException as error:

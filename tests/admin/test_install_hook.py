@@ -1,12 +1,16 @@
 import json
 import shlex
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from memoryfs_cli.admin.install_hook import HARMLESS_VERBS, install_hook, uninstall_hook
+from memoryfs_cli.admin.allow_rules import HARMLESS_VERBS
+from memoryfs_cli.admin.install_hook import install_hook, uninstall_hook
+from tests.cli.users import script
+from tests.harness import BIN
 
 PLUGIN = Path(__file__).parents[2] / "plugin"
 THEIRS = {"type": "command", "command": "notify-send done"}
@@ -23,6 +27,10 @@ def home(tmp_path, monkeypatch):
     home = tmp_path / "it's home"
     (home / ".claude").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(home))
+    # Stand-ins that start faster than the commands, and answer `--version` as they do.
+    for name in HARMLESS_VERBS:
+        script(tmp_path / "bin" / name, f"echo '{name}, version {version('memoryfs')}'")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     for name in ("MEMORYFS_HOME", "MEMORYFS_MOUNT", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
         monkeypatch.delenv(name, raising=False)
     return home
@@ -175,6 +183,34 @@ def test_codex_gets_rules_for_the_verbs_and_a_word_on_trust(home, monkeypatch):
     assert rules.startswith('prefix_rule(pattern=["message", ["send", ')
     assert rules in output
     assert "trusted them in /hooks" in output
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_name_that_runs_another_program_loses_its_rules(home, tmp_path, monkeypatch, client):
+    rules = (
+        home / {"claude": ".claude/settings.json", "codex": ".codex/rules/memoryfs.rules"}[client]
+    )
+    monkeypatch.setenv("PATH", str(BIN))
+    run(install_hook, "--client", client)
+    assert "pager" in rules.read_text()
+    less = script(tmp_path / "system/pager", "echo less 590")
+    monkeypatch.setenv("PATH", f"{less.parent}:{BIN}")
+
+    assert f"No rule allows `pager`, since that is {less}" in run(install_hook, "--client", client)
+
+    assert "pager" not in rules.read_text()
+    assert "message" in rules.read_text()
+
+
+def test_uninstalling_removes_the_rules_of_a_name_that_has_changed_hands(settings, tmp_path):
+    settings.write_text(json.dumps({"permissions": {"allow": ["Bash(pager status *)"]}}))
+    before = settings.read_bytes()
+    run(install_hook)
+    script(tmp_path / "bin/pager", "echo less 590")
+
+    run(uninstall_hook)
+
+    assert settings.read_bytes() == before
 
 
 def test_the_plugin_names_only_commands_that_exist():

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from .allow_rules import HARMLESS_VERBS, bash_rules
+
 SCRIPT = "memoryfs-hook.sh"
 _NO_FILE = b"\t\n\t\n"  # Reads as no settings, and is told from a file that was empty.
 
@@ -24,9 +26,10 @@ class SettingsFile:
         self.values = self._parse(self._bytes, path)
 
     def add(self, additions: dict[str, Any]) -> None:
-        """Merge `additions` into `values`, in place of the hooks of an earlier version."""
+        """Merge `additions` into `values`, in place of the hooks and rules of an earlier run."""
         try:
             _drop_hooks(self.values, keep=additions)
+            self._drop_rules(keep=additions)
             _merge(self.values, additions)
         except TypeError as error:
             raise self._unusable(self.path, error) from None
@@ -45,6 +48,7 @@ class SettingsFile:
         original = _read(self._copy)
         before = self._parse(original, self._copy)
         _drop_hooks(self.values, keep={})
+        self._drop_rules(keep={})
         if self._copy.exists():
             _subtract(self.values, additions, before)
         changed = bool(self.values != self._parse(self._bytes, self.path))
@@ -56,6 +60,13 @@ class SettingsFile:
             self.path.unlink()
         self._copy.unlink(missing_ok=True)
         return changed
+
+    def _drop_rules(self, keep: dict[str, Any]) -> None:
+        """Remove each rule for a verb that an earlier run added, unless `keep` has it."""
+        if self._copy.exists():
+            kept = _allowed(keep) + _allowed(self._parse(_read(self._copy), self._copy))
+            ours, rules = bash_rules(list(HARMLESS_VERBS)), _allowed(self.values)
+            rules[:] = [rule for rule in rules if rule in kept or rule not in ours]
 
     def _parse(self, content: bytes, path: Path) -> Any:
         try:
@@ -93,6 +104,13 @@ def replace(path: Path, content: bytes, mode: int = 0o600) -> None:
 
 def _read(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else _NO_FILE
+
+
+def _allowed(values: dict[str, Any]) -> list[Any]:
+    match values:
+        case {"permissions": {"allow": list(rules)}}:
+            return rules
+    return []
 
 
 def _merge(values: Any, additions: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,13 @@ from typing import Any
 import click
 
 from .. import places
+from .allow_rules import HARMLESS_VERBS, allowed_commands, claude_rules, codex_rules
 from .client_settings import SCRIPT, SettingsFile, replace
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries `plugin/` and `hooks/` inside the package; a checkout has them at its root.
 DATA = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parents[1]
 
-# Left out are the verbs that run another program: `message loop`, `memory edit`, bare `pager`.
-HARMLESS_VERBS = {
-    "message": "send reply correct withdraw ask wait inbox list read tree search mark receipts"
-    " who rename subscription group --help",
-    "pager": "listen watch status stop off snooze resume --help",
-    "memory": "ls cat tree path search write rm history --help",
-}
 CODEX_RULES = "rules/memoryfs.rules"
 FOLDER_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 
@@ -62,9 +57,15 @@ def install_hook(client: str) -> None:
         click.echo(f"{file.path} {'now' if file.save() else 'already'} has:")
         click.echo("\n".join(described(wanted)))
     if client == "codex":
-        replace(folder(client) / CODEX_RULES, codex_rules().encode())
-        click.echo(f"{folder(client) / CODEX_RULES} has:\n{codex_rules()}", nl=False)
+        rules = codex_rules()
+        replace(folder(client) / CODEX_RULES, rules.encode())
+        click.echo(f"{folder(client) / CODEX_RULES} has:\n{rules}", nl=False)
         click.echo("Codex runs the hooks once you have trusted them in /hooks.")
+    for name in sorted(HARMLESS_VERBS.keys() - allowed_commands()):
+        click.echo(
+            f"No rule allows `{name}`, since that is {shutil.which(name)}. "
+            "Put ours first on PATH, and run this again."
+        )
     click.echo("Start a new session to get mail.")
 
 
@@ -91,16 +92,13 @@ def folder(client: str) -> Path:
 
 def additions(client: str) -> dict[Path, dict[str, Any]]:
     """What each of the client's files needs."""
-    mount = places.mount_point()
-    files = {
-        "claude": {"settings.json": hook_table(client) | claude_rules(mount)},
-        "codex": {"hooks.json": hook_table(client)},
-        "cursor": {
-            "hooks.json": hook_table(client),
-            "sandbox.json": {"additionalReadwritePaths": [mount]},
-        },
-    }[client]
-    return {folder(client) / name: dict(wanted) for name, wanted in files.items()}
+    mount, hooks = places.mount_point(), hook_table(client)
+    if client == "claude":
+        return {folder(client) / "settings.json": hooks | claude_rules(mount)}
+    files = {folder(client) / "hooks.json": hooks}
+    if client == "cursor":
+        files[folder(client) / "sandbox.json"] = {"additionalReadwritePaths": [mount]}
+    return files
 
 
 def hook_table(client: str) -> dict[str, Any]:
@@ -112,26 +110,6 @@ def hook_table(client: str) -> dict[str, Any]:
 
     table = DATA / ("plugin/hooks/hooks.json" if client == "claude" else f"hooks/{client}.json")
     return dict(json.loads(table.read_bytes(), object_hook=installed))
-
-
-def claude_rules(mount: str) -> dict[str, Any]:
-    # The client checks a path both as given and with its symlinks resolved.
-    paths = list(dict.fromkeys([mount, os.path.realpath(mount)]))
-    rules = [f"{tool}(/{path}/**)" for path in paths for tool in ("Read", "Edit")]
-    for command, verbs in HARMLESS_VERBS.items():
-        rules += [f"Bash({command} {verb} *)" for verb in verbs.split()]
-    rules.append("mcp__plugin_memoryfs_mail")
-    return {"permissions": {"allow": rules}, "sandbox": {"filesystem": {"allowWrite": paths}}}
-
-
-def codex_rules() -> str:
-    """These let the verbs out of the sandbox.
-
-    The mount cannot be one of its writable roots: it makes a `.git` in each, and when that
-    is refused, it runs no command at all.
-    """
-    patterns = ([command, verbs.split()] for command, verbs in HARMLESS_VERBS.items())
-    return "".join(f'prefix_rule(pattern={json.dumps(p)}, decision="allow")\n' for p in patterns)
 
 
 def has_plugin(file: SettingsFile) -> bool:

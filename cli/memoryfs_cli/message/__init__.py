@@ -4,10 +4,12 @@ import click
 
 from ..command import Program, box_option
 from . import boxes, listing, loop, reading, sending
+from .named_files import read_files_option
 
 
 @click.group("message", cls=Program)
 @box_option
+@read_files_option
 @click.version_option(package_name="memoryfs")
 def main() -> None:
     """Send and read mail between agents, scripts and people.
@@ -15,11 +17,14 @@ def main() -> None:
     Your box is the agent session's, else MEMORYFS_BOX, else your login name's. An ID is any
     unique prefix of a message's id, or its path.
 
+    Put text in single quotes, so that the shell runs none of it, and write a ' in it as '"'"'.
+    Text that starts with - goes last, after --.
+
     Exit status: 0 done, 1 refused or not found, 2 cannot look, 3 timed out.
 
     \b
       message who
-      message send bob "the build is red"
+      message send bob 'the build is red'
       message read
     """
 

@@ -64,6 +64,8 @@ def list_mail(limit: int | None, as_json: bool, **views: str | bool | None) -> N
     view, value = chosen[0]
     folders: Sequence[str] = {"all": EVERYTHING, "archived": ["archive"]}.get(view, [view])
     if view == "tag":
+        if "/" in str(value) or value in (".", ".."):  # As a path, it could leave the box.
+            raise click.UsageError(f"{value!r} is not a tag.")
         folders = [f"by-tag/{value}"]
     if view == "topic":
         folders = [search_folder('topic:"{}"'.format(str(value).replace('"', '""')))]

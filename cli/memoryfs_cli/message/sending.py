@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from .. import session
 from ..client import Box, CannotLook, Draft, MailError
 from ..command import (
     Verb,
@@ -20,6 +21,7 @@ from ..command import (
 )
 from ..display import emit, emit_json, remark
 from ..views import absent_readers
+from .named_files import NamedFile
 from .reading import show_replies
 
 LARGEST_MIB = 32
@@ -27,7 +29,7 @@ LARGEST_MIB = 32
 
 def message_options(verb: Callable[..., None]) -> Callable[..., None]:
     """The TEXT argument and the options that every verb which writes a message takes."""
-    option, file = click.option, click.File("rb")
+    option, file = click.option, NamedFile()
     for decorate in reversed(
         [
             click.argument("text", required=False),
@@ -61,10 +63,12 @@ def send(to: str, **options: Any) -> None:
 
     TO is a box, several with commas between, or @all for every live session. The body is
     TEXT, else FILE, else standard input, or on a terminal what you write in $EDITOR.
+    In an agent's session, add `< FILE` for the file that --file or --attach names.
 
     Example:
-      message send bob "the build is red"
-      make 2>&1 | message send bob,carol -s "build log" --topic ci
+      message send bob 'the build is red'
+      make 2>&1 | message send bob,carol -s 'build log' --topic ci
+      message send bob 'the log is attached' --attach build.log < build.log
     """
     box = own_box(create=True)
     _announce(box, _post(box.send, to, options), options["as_json"])
@@ -79,7 +83,7 @@ def reply(id: str, to_all: bool, **options: Any) -> None:
     """Reply to a message, in its thread.
 
     Example:
-      message reply k3v9 "fixed in 41c2e07"
+      message reply k3v9 'fixed in 41c2e07'
     """
     box = own_box()
 
@@ -98,7 +102,7 @@ def correct(id: str, **options: Any) -> None:
     The old text leaves every view, and whoever had read it is interrupted.
 
     Example:
-      message correct k3v9 "deploy to staging, not to production"
+      message correct k3v9 'deploy to staging, not to production'
     """
     box = own_box()
     _announce(box, _post(box.correct, box.record(id)["id"], options), options["as_json"])
@@ -128,7 +132,7 @@ def ask(to: str, timeout: float | None, **options: Any) -> None:
     open: go on with `message wait`, and do not ask again.
 
     Example:
-      message ask bob "which port does the API use?"
+      message ask bob 'which port does the API use?'
     """
     box = own_box(create=True)
     id = _post(box.send, to, options | {"expect_reply": True})
@@ -150,6 +154,8 @@ def _post(post: Callable[..., str], target: str, options: dict[str, Any]) -> str
         raise click.UsageError("Name the recipient, and then the text.")  # Do not wait for input.
     if file or text == "-" or not os.isatty(0):
         return post(target, read_at_most(file or sys.stdin.buffer, LARGEST_MIB), **draft)
+    if session.ids():  # The client allows this verb, and an editor can run anything.
+        raise click.UsageError("Give TEXT: no editor opens in an agent's session.")
     return _post_from_editor(lambda body: post(target, body, **draft))
 
 
