@@ -41,7 +41,7 @@ test:
 test-client:
 	@$(SETUP) $(TEST_TOOLS) npm
 	@# Fetches the client once, before several workers want it.
-	@$(BIN)/pytest tests/client/test_wake_recipe.py --setup-only --quiet --no-summary >/dev/null || true
+	$(BIN)/pytest tests/client/test_wake_recipe.py --setup-only --quiet
 	$(BIN)/pytest tests/client --numprocesses auto --maxprocesses 4 $(ARGS)
 
 test-conda: setup

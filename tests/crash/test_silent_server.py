@@ -85,20 +85,25 @@ def test_commands_name_a_stuck_server_and_unmount_kills_it(fs):
 
 
 def test_a_silent_server_is_replaced_by_the_supervisor_and_ended_for_systemd(supervised):
-    """Both in one test, so that they share the wait."""
-    fs, service = supervised, Mount()
+    """One that is still starting is left alone. All three share one test, and so one wait."""
+    fs, service, starting = supervised, Mount(), Mount()
     fs.expect_log("did not answer for 30 s")
 
     def is_replaced():
         with contextlib.suppress(NoAnswer):
             return server_pid(fs) not in (None, pid)
 
-    with contextlib.closing(service), stopped(pid := fs.pid):
+    with contextlib.closing(service), contextlib.closing(starting), stopped(pid := fs.pid):
         as_systemd = "sh", "-c", 'SYSTEMD_EXEC_PID=$$ exec "$@"', "sh"
+        starting.home.mkdir()
+        os.mkfifo(starting.home / "config.toml")  # Reading it holds up the start.
+        slow = starting.spawn(*as_systemd, "memoryfs", "mount", "--foreground")
         service.mount(*as_systemd, env=ready_to_stall(service))
         stall(service)
         assert service.server.wait(2 * SILENT_SECONDS) == -signal.SIGKILL
         until(is_replaced, SILENT_SECONDS)
+        with pytest.raises(subprocess.TimeoutExpired):
+            slow.wait(2)
     assert fs.send("alice", "bob", "back") in ids(fs, "bob/inbox")
     assert "did not answer for 30 s" in fs.log()
 
