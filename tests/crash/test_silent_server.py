@@ -55,6 +55,7 @@ def ready_to_stall(fs):
 def test_commands_name_a_stopped_server_and_unmount_ends_it(supervised):
     fs = supervised
     id, pid = fs.send("alice", "bob", "kept"), fs.pid
+    fs.run("memoryfs", "install-hook", "--client", "claude").check_returncode()
     with stopped(pid):
         for verb, status in {
             "status": 2,

@@ -86,13 +86,11 @@ def _status() -> dict[str, Any] | probe.NoAnswer | None:
 
 
 def _asking_the_server(check: Callable[[], Findings]) -> Callable[[], Findings]:
-    """The check, left out where it would hang or would make a home."""
+    """The check, left out where it would hang."""
 
     def guarded() -> Findings:
         if isinstance(_status(), probe.NoAnswer):
             yield NOTE, "not checked, since the server does not answer"
-        elif not os.path.exists(home()):
-            yield NOTE, f"{home()} does not exist yet; `memoryfs mount` makes it"
         else:
             yield from check()
 
@@ -125,7 +123,10 @@ def _mount() -> Findings:
 
 
 def _inotify() -> Findings:
-    return _unless(server().request("shortages"), "every maildir is watched")
+    if os.path.exists(home()):
+        yield from _unless(server().request("shortages"), "every maildir is watched")
+    else:
+        yield NOTE, "not tried, since there is no home yet"
 
 
 def _send() -> Findings:
@@ -138,6 +139,9 @@ def _send() -> Findings:
 
 
 def _store() -> Findings:
+    if not os.path.exists(home()):
+        yield NOTE, f"{home()} does not exist yet; `memoryfs mount` makes it"
+        return
     faults = server().request("check")
     shown = [f"{one_line(fault, 600)}; {_fix(fault)}" for fault in faults[:_MOST_FAULTS]]
     yield from _unless(shown, f"the files in {home()} agree with the catalog")
@@ -221,6 +225,6 @@ _CHECKS = {
     "send": _asking_the_server(_send),
     "store": _asking_the_server(_store),
     "index": _index,
-    "hooks": _hooks,
+    "hooks": _asking_the_server(_hooks),  # The rules hold the mount's real path.
     "PATH": _path,
 }
