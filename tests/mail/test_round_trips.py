@@ -37,7 +37,7 @@ def test_a_text_reads_back_with_lf_line_ends_and_no_terminal_codes(text):
 @quick
 @given(texts.map(one_line))
 def test_a_subject_and_a_topic_read_back(line):
-    assume(line)
+    assume(line and "\ufeff" not in line)  # At the start of an encoded word it is a BOM.
     raw = compose.plain_message(FROM | {"Subject": line, "Topic": line}, b"")
     head = mime.summary(raw).head
     assert head.subject == head.topic == parsed(raw)["Subject"] == line

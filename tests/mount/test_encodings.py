@@ -173,3 +173,6 @@ def test_search_knows_the_parts_of_a_message(fs):
     queries = "café patched forwarded attachment:bill tag:attachment tag:signed from:Ops"
     for query in *queries.split(), "mimetype:application/pdf", "date:2021-01-01":
         assert found(fs, "bob", query) == [id], query
+    sealed = "--e\nContent-Type: application/pgp-encrypted\n\nVersion: 1\n--e\n\nx\n--e--\n"
+    id = arrive(fs, "bob", outside_mail(sealed, Content_Type="multipart/encrypted; boundary=e"))
+    assert found(fs, "bob", "tag:encrypted") == [id]
