@@ -24,14 +24,18 @@ class Shredder:
     def destroy(self) -> list[str]:
         """Gives what would not go. That is not tried again later, when it may hold new mail."""
         home, left = os.fsencode(self._home.path), []
-        syncer.sync_all(home)
+        self._state.sync_now()
+        folders = {home, os.fsencode(self._home.cache)}  # The cache may have been discarded.
         for (relative,) in self._state.rows("SELECT path FROM doomed WHERE path IS NOT NULL"):
             path = os.path.join(home, relative)
             with suppress(OSError):
                 shutil.rmtree(path, ignore_errors=True) if os.path.isdir(path) else os.unlink(path)
             if os.path.lexists(path):
                 left.append(os.fsdecode(path))
-        syncer.sync_all(home)
+            folders.add(os.path.dirname(path))
+        for folder in folders:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                syncer.sync(folder)
         self._state.change("UPDATE doomed SET path = NULL")
         return left
 
