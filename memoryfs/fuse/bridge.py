@@ -5,6 +5,7 @@ import logging
 import os
 import select
 import sqlite3
+import stat
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import wraps
 from itertools import count
@@ -64,7 +65,7 @@ class Bridge(pyfuse3.Operations):
         self._inodes, self._home, self._mount = Inodes(root), root.store.home, root.office.mount
         self._errors = root.office.errors
         self._files: dict[int, OpenFile] = {}
-        self._folders: dict[int, OpenFolder] = {}
+        self._folders: dict[int, tuple[Folder, OpenFolder]] = {}
         self._numbers = count(1)
         self._signals = Signals()
         self._owner = os.getuid(), os.getgid()
@@ -98,12 +99,14 @@ class Bridge(pyfuse3.Operations):
         entry.attr_timeout = _LASTING_SECONDS * node.has_lasting_attributes
         return entry
 
-    def _attributes(self, node: Node) -> EntryAttributes:
+    def _attributes(self, node: Node, caller: int) -> EntryAttributes:
         node.check()
-        return self._fill(self._blank(), node)
+        entry = self._fill(self._blank(), node)
+        entry.st_size = node.size_for(caller)
+        return entry
 
-    def _entry(self, node: Node) -> EntryAttributes:
-        entry = self._attributes(node)
+    def _entry(self, node: Node, caller: int = 0) -> EntryAttributes:
+        entry = self._attributes(node, caller)
         self._inodes.looked_up(node)
         return entry
 
@@ -123,7 +126,8 @@ class Bridge(pyfuse3.Operations):
         number: Any = next(self._numbers)
         self._files[number] = OpenFile(node.inode, handle, flags, opener)
         cached = handle.is_cached
-        return FileInfo(number, not cached, keep_cache=cached, nonseekable=not handle.is_seekable)
+        direct = not (cached or handle.is_mappable)
+        return FileInfo(number, direct, keep_cache=cached, nonseekable=not handle.is_seekable)
 
     @_handler
     async def lookup(self, parent: int, name: bytes, ctx: RequestContext) -> EntryAttributes:
@@ -131,7 +135,7 @@ class Bridge(pyfuse3.Operations):
         if not node:
             raise FUSEError(errno.ENOENT)
         await node.refresh()
-        return self._entry(node)
+        return self._entry(node, ctx.pid)
 
     async def forget(self, inode_list: Sequence[tuple[int, int]]) -> None:
         for inode, lookups in inode_list:
@@ -139,7 +143,7 @@ class Bridge(pyfuse3.Operations):
 
     @_handler
     async def getattr(self, inode: int, ctx: RequestContext) -> EntryAttributes:
-        return self._attributes(self._inodes[inode])
+        return self._attributes(self._inodes[inode], ctx.pid)
 
     @_handler
     async def setattr(
@@ -153,12 +157,11 @@ class Bridge(pyfuse3.Operations):
         node = self._inodes[inode]
         size = attr.st_size if fields.update_size else None
         mode = attr.st_mode if fields.update_mode else None
-        node.set_attributes(
-            Attributes(size, mode, attr.st_mtime_ns if fields.update_mtime else None)
-        )
+        mtime = attr.st_mtime_ns if fields.update_mtime else None
+        node.set_attributes(Attributes(size, mode, mtime, is_through_handle=fh in self._files))
         if size is not None and fh in self._files:
             self._files[fh].handle.truncate(size)
-        return self._attributes(node)
+        return self._attributes(node, ctx.pid)
 
     async def access(self, inode: int, mode: int, ctx: RequestContext) -> bool:
         return True  # or `rm` would ask about each read-only message
@@ -192,11 +195,18 @@ class Bridge(pyfuse3.Operations):
         folder = await self._folder(parent)
         return self._entry(folder.link(self._inodes[inode], os.fsdecode(name)))
 
-    async def symlink(self, *request: object) -> EntryAttributes:
-        raise FUSEError(errno.EPERM)
+    @_handler
+    async def symlink(self, parent: int, name: bytes, to: bytes, ctx: object) -> EntryAttributes:
+        return self._entry((await self._folder(parent)).make_special(os.fsdecode(name)))
 
-    async def mknod(self, *request: object) -> EntryAttributes:
-        raise FUSEError(errno.EPERM)
+    @_handler
+    async def mknod(
+        self, parent: int, name: bytes, mode: int, device: int, ctx: object
+    ) -> EntryAttributes:
+        folder = await self._folder(parent)
+        if stat.S_ISREG(mode):
+            return self._entry(folder.make_file(os.fsdecode(name), mode))
+        return self._entry(folder.make_special(os.fsdecode(name)))
 
     @_handler
     async def rename(
@@ -213,7 +223,7 @@ class Bridge(pyfuse3.Operations):
     async def opendir(self, inode: int, ctx: RequestContext) -> Any:
         self._check_room()
         folder, number = await self._folder(inode), next(self._numbers)
-        self._folders[number] = OpenFolder(folder)
+        self._folders[number] = folder, OpenFolder(folder)
         return number
 
     @_handler
@@ -221,7 +231,8 @@ class Bridge(pyfuse3.Operations):
         if start_id:
             await turns.let_sends_pass()
         fill, entry, looked_up = self._fill, self._listed, self._inodes.looked_up
-        for position, (name, node) in enumerate(self._folders[fh].resume(start_id), start_id + 1):
+        _, listing = self._folders[fh]
+        for position, (name, node) in enumerate(listing.resume(start_id), start_id + 1):
             if not pyfuse3.readdir_reply(token, name, fill(entry, node), position):
                 return
             if node.inode < NUMBERED:
@@ -230,8 +241,10 @@ class Bridge(pyfuse3.Operations):
     async def releasedir(self, fh: int) -> None:
         del self._folders[fh]
 
+    @_handler
     async def fsyncdir(self, fh: int, datasync: bool) -> None:
-        pass
+        folder, _ = self._folders[fh]
+        await folder.sync()
 
     @_handler
     async def create(

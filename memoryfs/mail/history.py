@@ -64,6 +64,11 @@ class History:
             os.fsdecode(p) for p in self._catalog.column(query, box, start, start + b"\xff\xff")
         ]
 
+    def notes_that_held(self, digests: set[str]) -> set[tuple[int, str]]:
+        """The box and path of every note that has had one of these contents."""
+        rows = self._catalog.run("SELECT owner, path, digest FROM notes", ()) if digests else ()
+        return {(box, os.fsdecode(path)) for box, path, digest in rows if digest in digests}
+
     def has_versions(self, box: int, path: str) -> bool:
         """Whether the note at `path`, or any below it, has one."""
         query = (

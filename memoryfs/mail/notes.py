@@ -16,6 +16,8 @@ from memoryfs.mail.history import CREATED, DELETED, note_header
 from memoryfs.mail.store import Store
 from memoryfs.mail.text import one_line
 
+FINGERPRINT = "Memoryfs-Fingerprint"  # the header by which a purge follows a move; see note_moves
+
 
 def has_versions(path: str) -> bool:
     return not any(part.startswith(".") or part.endswith("~") for part in path.split("/"))
@@ -27,7 +29,7 @@ def notebook(box: Box) -> str:
 
 def note_paths(box: Box, folder: str = "") -> list[str]:
     root = Path(notebook(box))
-    return sorted(str(p.relative_to(root)) for p in (root / folder).rglob("*") if p.is_file())
+    return sorted(str(p.relative_to(root)) for p in (root / folder).rglob("*") if _is_note(p))
 
 
 class Notes:
@@ -36,15 +38,21 @@ class Notes:
     def __init__(self, store: Store) -> None:
         self._store, self._history = store, store.history
 
-    def record(self, box: Box, path: str, moved_from: str = "") -> None:
-        """Store what is now at `path`, a file or nothing, unless that is the latest version."""
+    def record(self, box: Box, path: str, moved_from: str = "", mtime: int = 0) -> None:
+        """Store what is now at `path`, a file or nothing, unless that is the latest version.
+
+        `mtime` is that of the file that has just left `path`, if one has.
+        """
+        file = Path(notebook(box), path)
+        exists = _is_note(file)
+        self._store.syncer.soon(*map(bytes, [file, file.parent] if exists else [file.parent]))
+        if exists:
+            mtime = file.stat().st_mtime_ns
         if not has_versions(path):
             if moved_from:
-                self.record(box, moved_from)
+                self.record(box, moved_from, mtime=mtime)
             return
-        file = Path(notebook(box), path)
-        self._store.syncer.soon(bytes(file.parent), *[bytes(file)] * os.path.isfile(file))
-        content = file.read_bytes() if os.path.isfile(file) else None
+        content = file.read_bytes() if exists else None
         latest = self._history.latest(box.number, path)
         moved = self._history.latest(box.number, moved_from)
         before = latest.digest if latest else DELETED
@@ -54,7 +62,9 @@ class Notes:
         if moved or digest != before:
             supersedes = " ".join(f"<{each.message_id}>" for each in (latest, moved) if each)
             header = note_header(path, digest, moved_from if moved else "")
-            self._deliver(box, path, content or b"", supersedes, header)
+            fingerprint = f"{digest if exists else before} {mtime}" if mtime else ""
+            fields = {"Supersedes": supersedes, "Memoryfs-Note": header, FINGERPRINT: fingerprint}
+            self._deliver(box, path, content or b"", fields)
 
     def record_move(self, box: Box, old: str, new: str) -> None:
         if not os.path.isdir(f"{notebook(box)}/{new}"):
@@ -90,7 +100,7 @@ class Notes:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(mime.read_exact_body(self._store.path_of(row)))
 
-    def _deliver(self, box: Box, path: str, content: bytes, supersedes: str, header: str) -> None:
+    def _deliver(self, box: Box, path: str, content: bytes, about: dict[str, str]) -> None:
         store = self._store
         address = f"{box.name}@{store.domain}"
         fields = {
@@ -99,10 +109,13 @@ class Notes:
             "Date": formatdate(localtime=True),
             "Subject": one_line(path),
             "Message-ID": new_message_id(store.domain),
-            "Supersedes": supersedes,
-            "Memoryfs-Note": header,
+            **about,
         }
         store.deliver(compose.plain_message(fields, content))
+
+
+def _is_note(file: Path) -> bool:
+    return os.path.isfile(file) and not os.path.islink(file)
 
 
 def _digest(content: bytes) -> str:

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Callable
 
+from memoryfs.mail import note_moves
 from memoryfs.mail.boxes import Box
 from memoryfs.mail.index.indexer import Indexer
 from memoryfs.mail.maildir import Shelf
@@ -32,8 +33,10 @@ class Purge:
             return f"the box {self.box}, with {count} messages and note versions, and its drafts"
         versions, record = len({row.id for row in self.rows}), self.rows[0].record
         boxes = ", ".join(sorted(map(str, self._boxes())))
-        if note := self._store.history.path_of(self.rows[0]):
-            return f"the note {quoted(note)} of {boxes}, with its whole history"
+        if self.rows[0].shelf == Shelf.NOTES:
+            first, *others = (f"{quoted(path)} of {box}" for box, path in self._notes())
+            moves = f", also as {', '.join(others)}" if others else ""
+            return f"the note {first}, with its whole history{moves}"
         several = f", in all {versions} versions" * (versions > 1)
         return f"{quoted(record['subject'])} from {record['from']}, in {boxes}{several}"
 
@@ -80,9 +83,20 @@ class Purge:
         names = {os.fsdecode(row.uniq) for row in self.rows}
         for folder in (store.home.queue, store.home.outgoing):
             paths += [f"{folder}/{n}" for n in os.listdir(folder) if n.partition("+")[0] in names]
-        if note := store.history.path_of(self.rows[0]):
-            paths.append(f"{notebook(store.boxes.by_number[self.rows[0].box])}/{note}")
+        seqs, files = {row.seq for row in self.rows}, []
+        for box, path in self._notes():
+            if (latest := store.history.latest(box.number, path)) and latest.seq in seqs:
+                files.append(f"{notebook(box)}/{path}")
+        copies = [copy for copy, note in store.spool.note_copies.items() if note() in files]
+        paths += [file for file in files if not os.path.isdir(file)]  # A folder took its name.
+        paths += map(os.fsdecode, copies)
         return paths
+
+    def _notes(self) -> list[tuple[Box, str]]:
+        """Each place where the note is or was."""
+        boxes, history = self._store.boxes.by_number, self._store.history
+        rows = (row for row in self.rows if row.shelf == Shelf.NOTES)
+        return list(dict.fromkeys((boxes[row.box], history.path_of(row)) for row in rows))
 
     def _all_versions(self, id: str) -> list[Row]:
         store = self._store
@@ -92,8 +106,7 @@ class Purge:
             raise Refusal(errno.ENXIO, cause)
         for row in list(rows.values()):
             if row.shelf == Shelf.NOTES:
-                entries = store.history.entries(row.box, store.history.path_of(row))
-                others = [found for each in entries if (found := store.find.by_seq(each.seq))]
+                others = note_moves.all_versions(store, row)
             else:
                 ids = (version.id for version in store.find.versions(row))
                 others = [copy for each in ids for copy in store.catalog.rows("WHERE id = ?", each)]

@@ -1,7 +1,7 @@
 """Text on its way: written to the disk as it comes, and moved to drafts/ if it goes no further."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 
@@ -19,6 +19,8 @@ class Spool:
         self._serial = count(now())
         self._reusable: set[bytes] = set()
         self._idle: list[bytes] = []
+        # For each unsaved edit's file, what gives the path of its note.
+        self.note_copies: dict[bytes, Callable[[], str | None]] = {}
 
     def new_path(self, box: Box, label: str) -> bytes:
         """The name says whose text it is and what it was for, in case of a crash."""
@@ -72,6 +74,9 @@ class Spool:
             return None
         name = f"{sortable(now())}-{file_name(label).replace(' ', '-') or 'text'}"
         os.makedirs(f"{box.folders}/drafts", exist_ok=True)
+        stem, numbers = name, count(2)
+        while os.path.lexists(f"{box.folders}/drafts/{name}"):
+            name = f"{stem}.{next(numbers)}"
         os.rename(path, os.fsencode(f"{box.folders}/drafts/{name}"))
         return name
 

@@ -7,12 +7,14 @@ import errno
 import os
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 from weakref import WeakValueDictionary
 
 import trio
 
-from memoryfs.mail import limits
+from memoryfs.mail import limits, syncer
 from memoryfs.mail.boxes import Box
 from memoryfs.mail.compose import write_all
 from memoryfs.mail.quota import Quota
@@ -50,8 +52,14 @@ class Area:
     def new_file(self, parent: "DiskFolder", name: str) -> "DiskFile":
         return DiskFile(parent, name)
 
-    def changed(self, path: str) -> None:
-        """A file was saved or removed."""
+    def saved(self, path: str) -> None:
+        """A file has new content, and its writer can still be given a refusal."""
+
+    def changed(self, path: str, mtime: int = 0) -> None:
+        """A file has come or gone. `mtime` is that of one that has gone."""
+
+    async def sync(self) -> None:
+        """Wait until what the area keeps beside its files is on disk."""
 
     def moved(self, old: str, new: str) -> None:
         pass
@@ -92,6 +100,15 @@ class OnDisk(Node):
         if wanted.mtime is not None:
             os.utime(place, ns=(wanted.mtime, wanted.mtime))
 
+    def before_move(self, caller: int) -> None:
+        """It is about to be renamed."""
+
+    def replaced_by(self, node: "OnDisk") -> None:
+        """Another has been renamed over it."""
+
+    def is_being_written(self) -> bool:
+        return False
+
     def detach(self) -> None:
         if self.parent:
             self.parent.children.pop(self.name, None)
@@ -114,11 +131,24 @@ class DiskFile(OnDisk):
     async def open(self, flags: int, caller: int) -> Handle:
         return self.open_now(flags, caller)
 
-    def open_now(self, flags: int, caller: int) -> Handle:
+    def is_being_written(self) -> bool:
+        return bool(self.writers)
+
+    def hold(self) -> None:
+        """Keep the content within reach until `let_go`, whatever becomes of its name."""
         if self.descriptor is None:
             self.descriptor = os.open(self.path, os.O_RDWR | os.O_NOFOLLOW)
-        handle = DiskHandle(self, flags, caller)
         self._handles += 1
+
+    def let_go(self) -> None:
+        self._handles -= 1
+        if not self._handles and self.descriptor is not None:
+            os.close(self.descriptor)
+            self.descriptor = None
+
+    def open_now(self, flags: int, caller: int) -> Handle:
+        self.hold()
+        handle = DiskHandle(self, flags, caller)
         self.writers += handle.writes
         try:
             if flags & os.O_TRUNC:
@@ -128,7 +158,7 @@ class DiskFile(OnDisk):
             raise
         return handle
 
-    def writable(self, keep_content: bool = True) -> int:
+    def writable(self) -> int:
         assert self.descriptor is not None
         return self.descriptor
 
@@ -142,7 +172,7 @@ class DiskFile(OnDisk):
     def resize(self, size: int) -> None:
         self.check()
         self._allow(size)
-        os.ftruncate(self.writable(keep_content=size > 0), size)
+        os.ftruncate(self.writable(), size)
 
     def set_attributes(self, wanted: Attributes) -> None:
         if wanted.size is not None:
@@ -154,16 +184,13 @@ class DiskFile(OnDisk):
         super().set_attributes(wanted)
 
     def closed(self, handle: "DiskHandle") -> None:
-        self._handles -= 1
         self.writers -= handle.writes
         try:
             self.check()
             if handle.writes and not self.writers:
                 (self.when_written or self.save)()
         finally:
-            if not self._handles and self.descriptor is not None:
-                os.close(self.descriptor)
-                self.descriptor = None
+            self.let_go()
 
     def save(self) -> None:
         """Make the file at `path` hold what was written."""
@@ -181,6 +208,8 @@ class DiskHandle(Handle):
     def __init__(self, file: DiskFile, flags: int, opener: int) -> None:
         self._file, self._appends, self._opener = file, bool(flags & os.O_APPEND), opener
         self.writes = bool(flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC))
+        # The kernel would write a mapped page back through an appender, and so to the end.
+        self.is_mappable = not self._appends and flags & os.O_ACCMODE != os.O_WRONLY
 
     async def read(self, offset: int, size: int) -> bytes:
         assert self._file.descriptor is not None
@@ -226,10 +255,38 @@ class DiskFolder(OnDisk, Folder):
                 yield os.fsencode(name), node
 
     def create(self, name: str, mode: int, flags: int, caller: int) -> tuple[Node, Handle]:
-        os.close(os.open(self._room_for(name), os.O_CREAT | os.O_NOFOLLOW, mode & 0o777 | 0o600))
-        node = DiskFolder.lookup(self, name, caller)
-        assert isinstance(node, DiskFile)
+        node = self._new_file(name, mode)
         return node, node.open_now(flags | os.O_CREAT, caller)
+
+    def make_file(self, name: str, mode: int) -> Node:
+        if self.area.name == "outbox":  # A name there is a recipient.
+            raise Refusal(errno.EPERM)
+        node = self._new_file(name, mode)
+        self.area.changed(node.relative)
+        return node
+
+    def make_special(self, name: str) -> Node:
+        self._refuse(name, "symbolic links, pipes, sockets and devices cannot be made here")
+
+    def link(self, node: Node, name: str) -> Node:
+        self._refuse(name, "hard links cannot be made here; copy the file instead")
+
+    async def sync(self) -> None:
+        # The folders above it were made on demand, and it is lost if their names are.
+        folder, home = Path(self.path), self.area.context.store.home.path
+        for each in (folder, *folder.parents):
+            if each.is_relative_to(home):
+                with suppress(FileNotFoundError):
+                    await trio.to_thread.run_sync(syncer.sync, bytes(each))
+        await self.area.sync()
+
+    def is_being_written(self) -> bool:
+        return any(node.is_being_written() for node in self.children.values())
+
+    def detach(self) -> None:
+        for node in list(self.children.values()):
+            node.detach()
+        super().detach()
 
     def make_folder(self, name: str, mode: int) -> Node:
         os.mkdir(self._room_for(name), mode & 0o777 | 0o700)
@@ -237,9 +294,10 @@ class DiskFolder(OnDisk, Folder):
         return node
 
     def remove(self, name: str) -> None:
+        mtime = os.lstat(f"{self.path}/{name}").st_mtime_ns
         os.unlink(f"{self.path}/{name}")
         self._forget(name)
-        self.area.changed(os.path.join(self.relative, name))
+        self.area.changed(os.path.join(self.relative, name), mtime)
 
     def remove_folder(self, name: str) -> None:
         os.rmdir(f"{self.path}/{name}")
@@ -248,24 +306,56 @@ class DiskFolder(OnDisk, Folder):
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
         if not isinstance(node, OnDisk) or not node.parent:
             raise Refusal(errno.EPERM)
-        area, old = node.area, node.relative
-        if area is not self.area:
-            if not isinstance(node, DiskFile) or node.writers:
-                raise Refusal(errno.EXDEV)  # `mv` then copies
-            node.check()
-            self.area.allow(node.size, node.size)
+        node.before_move(caller)
         if isinstance(node, DiskFolder):
             for below in Path(node.path).rglob("*"):
                 self.area.check_path(Path(self.relative, name, below.relative_to(node.path)))
-        os.rename(node.path, self._room_for(name, files=int(area is not self.area)))
-        node.detach()
-        self._forget(name)
-        if area is self.area:
-            node.parent, node.name, self.children[name] = self, name, node
-            area.moved(old, node.relative)
+        if node.area is self.area:
+            self._rename(node, name)
         else:
-            self.area.changed(os.path.join(self.relative, name))
-            area.changed(old)
+            self._take_from_other_area(node, name)
+
+    def _rename(self, node: OnDisk, name: str) -> None:
+        old = node.relative
+        os.rename(node.path, self._room_for(name, files=0))
+        assert node.parent
+        node.parent.children.pop(node.name, None)
+        replaced = self.children.get(name)
+        self._forget(name)
+        node.parent, node.name, self.children[name] = self, name, node
+        if replaced:
+            replaced.replaced_by(node)
+        self.area.moved(old, node.relative)
+
+    def _take_from_other_area(self, node: OnDisk, name: str) -> None:
+        if node.is_being_written():
+            raise Refusal(errno.EXDEV)  # `mv` then copies
+        area, old, top = node.area, node.relative, Path(node.path)
+        moving = {path.relative_to(top): path.lstat() for path in (top, *top.rglob("*"))}
+        files = {path: status for path, status in moving.items() if stat.S_ISREG(status.st_mode)}
+        sizes = [status.st_size for status in files.values()]
+        self.area.allow(max(sizes, default=0), sum(sizes), len(moving))
+        os.rename(top, self._room_for(name, files=0))
+        node.detach()
+        replaced = self.children.get(name)
+        self._forget(name)
+        if replaced and (arrived := DiskFolder.lookup(self, name, 0)):
+            assert isinstance(arrived, OnDisk)
+            replaced.replaced_by(arrived)
+        for path, status in files.items():
+            self.area.changed(str(Path(self.relative, name, path)))
+            area.changed(str(Path(old, path)), status.st_mtime_ns)
+
+    def _new_file(self, name: str, mode: int) -> DiskFile:
+        os.close(os.open(self._room_for(name), os.O_CREAT | os.O_NOFOLLOW, mode & 0o777 | 0o600))
+        self._forget(name)  # A purged file may still be open.
+        node = self.children[name] = self.area.new_file(self, name)
+        return node
+
+    def _refuse(self, name: str, cause: str) -> NoReturn:
+        errors = self.area.context.office.desk(self.area.box).errors
+        with reporting(errors, os.path.join(self.area.name, self.relative, name)):
+            raise Refusal(errno.EPERM, cause)
 
     def _room_for(self, name: str, files: int = 1) -> str:
         os.makedirs(self.area.root, exist_ok=True)

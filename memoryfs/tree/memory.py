@@ -2,8 +2,8 @@
 
 import errno
 import os
-import shutil
 from collections.abc import Callable
+from contextlib import suppress
 
 from memoryfs.mail import limits, mime, workers
 from memoryfs.mail.boxes import Box
@@ -14,54 +14,12 @@ from memoryfs.tree.context import BoxFolder, Context
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile, DiskFolder
 from memoryfs.tree.generated import Bytes, refuse_writing
 from memoryfs.tree.node import Entries, Folder, Handle, Node
-
-
-class Note(DiskFile):
-    """Writers work on a copy, which replaces the note at the last close: a save is all or none."""
-
-    _copy: bytes | None = None
-    _is_rewrite = _has_failed = False
-
-    def write(self, offset: int | None, data: bytes) -> None:
-        try:
-            super().write(offset, data)
-        except (OSError, Refusal):
-            self._has_failed = True
-            if self._copy:  # Half a line is no use to an append either.
-                os.ftruncate(self.writable(), self.size)
-            raise
-
-    def resize(self, size: int) -> None:
-        self._is_rewrite |= size == 0
-        super().resize(size)
-
-    def writable(self, keep_content: bool = True) -> int:
-        if self._copy is None and self.parent:
-            copy = self.area.context.store.spool.new_path(self.area.box, self.name)
-            descriptor = os.open(copy, os.O_RDWR | os.O_CREAT | os.O_EXCL, self.mode & 0o777)
-            try:
-                if keep_content:
-                    shutil.copyfile(self.path, copy)
-            except OSError:
-                os.close(descriptor)
-                os.unlink(copy)
-                raise
-            os.close(super().writable())
-            self.descriptor, self._copy = descriptor, copy
-        return super().writable()
-
-    def save(self) -> None:
-        copy, self._copy = self._copy, None
-        is_spoilt = self._is_rewrite and self._has_failed  # Then the note stays as it was.
-        self._is_rewrite = self._has_failed = False
-        if copy and self.parent and not is_spoilt:
-            os.rename(copy, self.path)
-        elif copy:
-            os.unlink(copy)
-        super().save()
+from memoryfs.tree.note import Note
 
 
 class Notebook(Area):
+    """The area of a box's notes, in which every change is stored as a version."""
+
     def __init__(self, context: Context, box: Box) -> None:
         super().__init__(context, box, "memory")
 
@@ -74,11 +32,19 @@ class Notebook(Area):
     def new_file(self, parent: DiskFolder, name: str) -> DiskFile:
         return Note(parent, name)
 
-    def changed(self, path: str) -> None:
+    def saved(self, path: str) -> None:
         self._store_version(path, lambda: self.context.notes.record(self.box, path))
 
+    def changed(self, path: str, mtime: int = 0) -> None:
+        with suppress(Refusal):  # The call has had its effect, and the box has been told.
+            self._store_version(path, lambda: self.context.notes.record(self.box, path, "", mtime))
+
     def moved(self, old: str, new: str) -> None:
-        self._store_version(new, lambda: self.context.notes.record_move(self.box, old, new))
+        with suppress(Refusal):
+            self._store_version(new, lambda: self.context.notes.record_move(self.box, old, new))
+
+    async def sync(self) -> None:
+        await self.context.store.syncer.flush(f"/{self.box.name}/")
 
     def _store_version(self, path: str, record: Callable[[], None]) -> None:
         try:
@@ -86,6 +52,7 @@ class Notebook(Area):
         except (OSError, Refusal) as error:
             cause = f"the change is made, but is not in the history: {Refusal.of(error)}"
             self.context.office.fault(self.box, f"memory/{path}", cause)
+            raise Refusal(Refusal.of(error).code, cause) from None
 
 
 class Memory(AreaFolder):

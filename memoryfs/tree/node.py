@@ -19,11 +19,13 @@ class Attributes:
     size: int | None
     mode: int | None
     mtime: int | None
+    is_through_handle: bool = False  # The handle's `truncate` is then called too.
 
 
 class Handle:
     is_cached = False  # whether the kernel may keep the content
     is_seekable = True
+    is_mappable = False  # whether it goes through the page cache, as a shared mmap must
 
     def wake(self) -> None:
         """The bridge replaces this while a reader waits. Call it when `is_ready` may be true."""
@@ -69,6 +71,10 @@ class Node:
     def check(self) -> None:
         """Bring the attributes up to date, or raise if the node is gone."""
 
+    def size_for(self, caller: int) -> int:
+        """Give the size that this caller is to see, after a `check`."""
+        return self.size
+
     async def settle(self) -> None:
         """Wait for whatever the node must show. It comes before each operation."""
 
@@ -111,6 +117,17 @@ class Folder(Node):
 
     def link(self, node: Node, name: str) -> Node:
         raise Refusal(errno.EPERM)
+
+    def make_special(self, name: str) -> Node:
+        """Make a symbolic link, a pipe, a socket or a device."""
+        raise Refusal(errno.EPERM)
+
+    def make_file(self, name: str, mode: int) -> Node:
+        """Make an empty file without opening it, as `mknod` can."""
+        raise Refusal(errno.EPERM)
+
+    async def sync(self) -> None:
+        """Bring the folder's names to the disk."""
 
     def move_in(self, name: str, source: "Folder", node: Node, caller: int) -> None:
         """Rename `node`, of the folder `source`, to `name` here."""

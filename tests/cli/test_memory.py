@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from memoryfs_cli.client import Notes
 from tests.cli.users import script
 
 
@@ -37,3 +40,12 @@ def test_bad_input_leaves_a_note_as_it_was(alice, bob):
     assert "4 MiB" in alice.fails(1, "memory write plan.md", input="x" * (5 << 20))
     assert "session" in alice.fails(2, "memory --project ls")
     assert (alice("memory cat plan.md"), bob.bodies()) == ("keep me\n", [])
+
+
+def test_writes_at_once_are_never_mixed(alice):
+    notes, texts = Notes(alice.box), [str(n) * (50 - n) for n in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda text: notes.write("n.md", text), texts))
+    versions = [notes.read("n.md", each["id"]).decode() for each in notes.history("n.md")]
+    assert sorted(versions) == sorted(texts)
+    assert notes.read("n.md").decode() == versions[-1]

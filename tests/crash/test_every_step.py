@@ -171,6 +171,18 @@ class NoteSaved(Case):
         )
 
 
+class NoteAddedTo(NoteSaved):
+    def act(self):
+        with open(self.memory / "note", "a") as note:
+            note.write(" two")
+
+    def happened(self):
+        return wholly(
+            saved=either(files_in(self.memory), {"note": "one"}, {"note": "one two"}),
+            recorded=either(self.versions("note"), ["one"], ["one", "one two"]),
+        )
+
+
 class NoteRenamed(NoteSaved):
     least_steps = 5
 
@@ -225,7 +237,7 @@ class BoxPurged(Purge):
 
 
 CASES = [Delivery, DraftSent, Mark, Tagging, Correction, Rename]
-CASES += [NoteSaved, NoteRenamed, Purge, BoxPurged]
+CASES += [NoteSaved, NoteAddedTo, NoteRenamed, Purge, BoxPurged]
 
 
 def attempt(fs, case):

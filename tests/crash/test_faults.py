@@ -294,3 +294,20 @@ def test_a_clock_that_jumps_back_changes_no_order(fs, meddler):
         assert [name[-14:-4] for name in ls(fs, "bob/inbox")] == sent
     history = sorted(files_in(fs / "bob/memory/.history/note").items())
     assert [text for _, text in history] == list("0123")
+
+
+def test_a_folder_of_notes_that_becomes_a_file_fails_no_send(fs, meddler):
+    with meddler.ordering("hold-syncs"):
+        (fs / "alice/outbox/carol").write_text("holds up the syncs")
+        fs.sh("sleep 0.05; cd bob/memory; mkdir -p a/b; echo x > a/b/x.md; rm -r a; echo y > a")
+    assert [fs.send("alice", "bob", "hello")] == ids(fs, "bob/inbox")
+
+
+@pytest.mark.parametrize("option", [[], ["--append"]])
+def test_memory_write_never_calls_a_failed_save_done(fs, small_disk, option):
+    text = "123456789\n" * 30_000
+    (fs / "bob/memory/note").write_text("short")
+    assert faults(fs) == []
+    small_disk(leaving=len(text) * 3 // 2)  # room for the writes, but not for the save
+    done = fs.run("memory", "write", "--box", "bob", "note", *option, input=text)
+    assert done.returncode == 1 and "no space left" in done.stderr

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.crash.make_home import fill
-from tests.crash.tools import control, everything, faults, holders_of, ids
+from tests.crash.tools import control, everything, faults, files_in, holders_of, ids
 
 WORD = "zqxsecretzqx"
 
@@ -93,3 +93,48 @@ def test_nothing_goes_without_a_yes(fs):
     for answer in ("n\n", ""):
         assert fs.run("memoryfs", "purge", id, input=answer).returncode == 1
     assert ids(fs, "bob/inbox") == [id]
+
+
+def first_id(fs, box, path):
+    return min(os.listdir(fs / box / "memory/.history" / path))[-10:]
+
+
+@pytest.mark.parametrize("named", ["alice", "bob"])
+@pytest.mark.parametrize(
+    "move",
+    [
+        "mkdir bob/memory/d; mv alice/memory/d/n bob/memory/d/",
+        "mv alice/memory/d bob/memory/",
+        "mv alice/memory/d carol/drafts/; mv carol/drafts/d carol/memory/e;"
+        "mv carol/memory/e bob/memory/d",
+        "mv alice/memory/d/n ~/n; mkdir bob/memory/d; mv ~/n bob/memory/d/",
+    ],
+    ids=["file", "folder", "through drafts and a third box", "through another disk"],
+)
+def test_a_moved_note_goes_from_every_box(fs, move, named):
+    fs.sh(f"cd alice/memory; mkdir d; echo {WORD} > d/n; echo {WORD} 2 > d/n; touch d/n")
+    fs.sh(f"{move}; echo {WORD} 3 >> bob/memory/d/n")
+    purge(fs, first_id(fs, named, "d/n"))
+    assert holders_of(fs, WORD) == []
+    assert os.listdir(fs / "bob/memory/d") == []
+
+
+def test_a_purge_spares_notes_that_only_share_a_text_or_a_name(fs):
+    fs.sh("echo same > carol/memory/n; rm carol/memory/n; sleep 0.02; echo same > alice/memory/n")
+    fs.sh("mv alice/memory/n bob/memory/; echo later > alice/memory/n")
+    asked = fs.run("memoryfs", "purge", first_id(fs, "bob", "n"), input="y\n")
+    question = asked.stdout + asked.stderr
+    assert "alice" in question and "carol" not in question
+    assert list(files_in(fs / "alice/memory/.history").values()) == ["later\n"]
+    assert files_in(fs / "alice/memory") == {"n": "later\n"}
+    assert list(files_in(fs / "carol/memory/.history").values()) == ["same\n"]
+    assert files_in(fs / "bob/memory") == {}
+
+
+def test_a_writer_that_has_a_note_open_does_not_bring_it_back(fs):
+    (fs / "bob/memory/n").write_text(f"- {WORD}")
+    with open(fs / "bob/memory/n", "r+b", buffering=0) as writer:
+        writer.write(b"+")
+        purge(fs, first_id(fs, "bob", "n"))
+        assert holders_of(fs, WORD) == []
+    assert os.listdir(fs / "bob/memory") == holders_of(fs, WORD) == []

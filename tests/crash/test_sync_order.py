@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.crash.tools import as_root, control, faults, ids
+from tests.harness import until
 from tests.mount.tools import needs
 
 pytestmark = [needs("strace"), as_root]  # Under strace, fusermount3 is not setuid.
@@ -43,6 +44,7 @@ class Trace:
 
     def end(self):
         assert faults(self._fs) == []
+        assert "syncfs(" not in self._log.read_text(errors="replace")  # It waits for others' data.
         self.calls, unfinished = [], {}
         for number, line in enumerate(self._lines()[self._skipped :]):
             thread, text = line.split(maxsplit=1)
@@ -62,7 +64,7 @@ class Trace:
     def synced(self, path, after, before=None):
         """Whether a sync of this path began after one call, and ended before another."""
         return any(
-            re.search(f"^syncfs|{path}>", call.text)
+            re.search(f"{path}>", call.text)
             for call in self.syncs()
             if call.began > after.ended and (not before or call.ended < before.began)
         )
@@ -139,3 +141,27 @@ def test_senders_share_the_syncs_of_a_slow_disk(fs):
     trace.end()
     assert sorted(ids(fs, "bob/inbox")) == sorted(sent)
     assert 0 < len(trace.syncs()) < 2 * senders  # One sender alone needs four.
+
+
+def test_a_box_that_is_renamed_before_its_sync_is_still_synced(fs):
+    trace = Trace(fs, "-e", "inject=fsync:delay_enter=200ms")
+    (fs / "alice/outbox/carol").write_text("keeps the disk busy")
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(fs.send, "alice", "bob", "hello")
+        until(lambda: ids(fs, "bob/inbox"))
+        (fs / "bob").rename(fs / "robert")
+    trace.end()
+    answered = trace.first(rf'^writev\(\d+</dev/fuse.*"{sending.result()}\\n"')
+    assert trace.synced("/robert/new", trace.first("^link.*/bob/new/"), answered)
+
+
+@pytest.mark.parametrize("area", ["drafts", "memory"])
+def test_fsync_on_a_folder_syncs_it_and_those_above(fs, area):
+    trace = Trace(fs)
+    (fs / "alice" / area / "a").mkdir()
+    folder = os.open(fs / "alice" / area / "a", os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
+    trace.end()
+    for path in (f"alice/{area}/a", f"alice/{area}", "state/boxes/alice", "state/boxes"):
+        assert any(f"/{path}>" in call.text for call in trace.syncs()), path

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from .box import Box
 from .errors import NotFound, Refused
-from .files import utf8
+from .files import utf8, write_all
 from .records import utc
 
 LARGEST_NOTE = 4 << 20
@@ -51,9 +51,11 @@ class Notes:
         data = utf8(content)
         if len(data) > LARGEST_NOTE:
             raise Refused("a note holds at most 4 MiB; split it, or send it as an attachment")
-        mode = "ab" if append else "wb"
-        with self.box.explaining(note_path(path)), open(self.prepare(path), mode) as file:
-            file.write(data)
+        flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else os.O_TRUNC)
+        self.prepare(path)
+        with self.box.opened(note_path(path), flags) as fd:
+            write_all(fd, data)
+            os.fsync(fd)  # It saves, and can fail. A close returns before the server hears of it.
 
     def prepare(self, path: str) -> str:
         """Make a note's folders, and give the full path to write it at."""
