@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from memoryfs.mail import limits
 from memoryfs.mail.note_edit import NoteEdit, read_whole
 from memoryfs.mail.refusal import Refusal
-from memoryfs.tree.callers import is_dying_of_signal, process_of
+from memoryfs.tree.callers import Offspring, is_dying_of_signal, process_of
 from memoryfs.tree.disk import DiskFile, DiskFolder, OnDisk
 from memoryfs.tree.node import Attributes, Handle
 
@@ -161,7 +161,9 @@ class NoteWriter(Handle):
         self.process = opener and process_of(opener)
         self.edit = NoteEdit(self._office.store.spool, self._box, note, bool(flags & os.O_APPEND))
         self._is_unrecorded = bool(flags & os.O_CREAT)
+        self._offspring = Offspring(opener) if flags & os.O_TRUNC else None
         self._was_killed = False
+        self._child_was_killed = False  # since the last write
         self._failure: Refusal | None = None
         note.hold()
         note.writers += 1
@@ -178,6 +180,7 @@ class NoteWriter(Handle):
     async def write(self, offset: int, data: bytes) -> None:
         with self._all_or_none():
             self.edit.write(offset, data)
+        self._child_was_killed = False
 
     def truncate(self, size: int) -> None:
         with self._all_or_none():
@@ -189,6 +192,7 @@ class NoteWriter(Handle):
             self.save()
         elif self.edit.is_unsaved:
             self._was_killed |= is_dying_of_signal(self.process)
+            self._child_was_killed |= bool(self._offspring and self._offspring.has_new_victim())
 
     async def sync(self) -> None:
         if self._failure:
@@ -199,7 +203,8 @@ class NoteWriter(Handle):
     def release(self) -> None:
         note = self._note
         try:
-            if self._was_killed and self.edit.is_unsaved and self._would_replace_text():
+            was_killed = self._was_killed or self._child_was_killed
+            if was_killed and self.edit.is_unsaved and self._would_replace_text():
                 self._give_up(Refusal(errno.ECANCELED, "its writer was killed"))
             with suppress(Refusal):  # The box has been told.
                 self.save()

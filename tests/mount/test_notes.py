@@ -184,9 +184,14 @@ def test_an_append_that_no_longer_fits_goes_to_drafts(fs, notes):
     assert draft.read_text() == "late" and draft.name in (fs / "alice/next").read_text()
 
 
-def test_a_killed_rewrite_leaves_the_note_and_goes_to_drafts(fs, notes):
+@pytest.mark.parametrize(
+    "script",
+    ["exec 3> n; printf stu >&3; kill -9 $$", "{ sh -c 'printf stu; kill -9 $$'; } > n; true"],
+    ids=["the opener", "its child"],
+)
+def test_a_killed_rewrite_leaves_the_note_and_goes_to_drafts(fs, notes, script):
     (notes / "n").write_text("whole")
-    fs.sh("exec 3> alice/memory/n; printf stu >&3; kill -9 $$", check=False)
+    fs.sh(f"cd alice/memory; {script}", check=False)
     (draft,) = until(lambda: list((fs / "alice/drafts").iterdir()))
     assert (history(notes, "n"), draft.read_text()) == (["whole"], "stu")
     assert "killed" in (fs / "alice/next").read_text()
