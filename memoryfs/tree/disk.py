@@ -22,6 +22,8 @@ from memoryfs.mail.refusal import Refusal
 from memoryfs.tree.context import Context, reporting
 from memoryfs.tree.node import Attributes, Entries, Folder, Handle, Node
 
+WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC  # Any of these flags makes an open a writer.
+
 
 class Area:
     """One such folder with all that is below it. Subclasses hear of changes."""
@@ -146,13 +148,17 @@ class DiskFile(OnDisk):
             os.close(self.descriptor)
             self.descriptor = None
 
-    def open_now(self, flags: int, caller: int) -> Handle:
+    def new_handle(self, flags: int, caller: int) -> Handle:
         self.hold()
         handle = DiskHandle(self, flags, caller)
         self.writers += handle.writes
+        return handle
+
+    def open_now(self, flags: int, caller: int) -> Handle:
+        handle = self.new_handle(flags, caller)
         try:
             if flags & os.O_TRUNC:
-                self.resize(0)
+                handle.truncate(0)
         except BaseException:
             handle.release()
             raise
@@ -175,7 +181,7 @@ class DiskFile(OnDisk):
         os.ftruncate(self.writable(), size)
 
     def set_attributes(self, wanted: Attributes) -> None:
-        if wanted.size is not None:
+        if wanted.size is not None and not wanted.is_through_handle:
             handle = self.open_now(os.O_WRONLY, 0)
             try:
                 self.resize(wanted.size)
@@ -207,7 +213,7 @@ class DiskFile(OnDisk):
 class DiskHandle(Handle):
     def __init__(self, file: DiskFile, flags: int, opener: int) -> None:
         self._file, self._appends, self._opener = file, bool(flags & os.O_APPEND), opener
-        self.writes = bool(flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC))
+        self.writes = bool(flags & WRITING)
         # The kernel would write a mapped page back through an appender, and so to the end.
         self.is_mappable = not self._appends and flags & os.O_ACCMODE != os.O_WRONLY
 
@@ -217,6 +223,9 @@ class DiskHandle(Handle):
 
     async def write(self, offset: int, data: bytes) -> None:
         self._file.write(None if self._appends else offset, data)
+
+    def truncate(self, size: int) -> None:
+        self._file.resize(size)
 
     async def flush(self) -> None:
         if self.writes:

@@ -44,7 +44,7 @@ class Handle:
         raise Refusal(errno.EBADF)
 
     def truncate(self, size: int) -> None:
-        """Only for a handle whose content is its own; others leave it to their node."""
+        """The file is cut through this handle. Its node has been given the size too."""
 
     async def flush(self) -> None:
         """One of its descriptors is being closed."""

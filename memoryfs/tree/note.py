@@ -9,7 +9,7 @@ from memoryfs.mail import limits
 from memoryfs.mail.note_edit import NoteEdit, read_whole
 from memoryfs.mail.refusal import Refusal
 from memoryfs.tree.callers import Offspring, is_dying_of_signal, process_of
-from memoryfs.tree.disk import DiskFile, DiskFolder, OnDisk
+from memoryfs.tree.disk import WRITING, DiskFile, DiskFolder, OnDisk
 from memoryfs.tree.node import Attributes, Handle
 
 
@@ -66,17 +66,8 @@ class Note(DiskFile):
                 await syncer.flush()
         return self.open_now(flags, caller)
 
-    def open_now(self, flags: int, caller: int) -> Handle:
-        if not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
-            return NoteReader(self)
-        writer = NoteWriter(self, flags, caller)
-        try:
-            if flags & os.O_TRUNC:
-                writer.truncate(0)
-        except BaseException:
-            writer.release()
-            raise
-        return writer
+    def new_handle(self, flags: int, caller: int) -> Handle:
+        return NoteWriter(self, flags, caller) if flags & WRITING else NoteReader(self)
 
     def set_attributes(self, wanted: Attributes) -> None:
         if wanted.size is not None and not wanted.is_through_handle:
