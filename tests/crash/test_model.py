@@ -104,6 +104,8 @@ class Office(RuleBasedStateMachine):
         self.join_or_leave(1, 1)
         self.run_loop(1)
         self.send_with_key(0, "a", {1}, reworded=False)
+        self.rename(0)
+        self.retry(0, reworded=False)
 
     @rule(sender=anyone, to=st.sets(anyone, min_size=1), asks=st.booleans(), tagged=st.booleans())
     def send(self, sender, to, asks, tagged):
