@@ -40,7 +40,7 @@ def _box() -> Box:
 
 def _deliver(box: Box, id: str) -> str:
     if box.record(id)["unread"]:
-        CALL.get().marks.append(partial(box.mark, "read", id))
+        CALL.get().marks.append(partial(box.mark, "printed", id))
     return box.quoted(id)
 
 

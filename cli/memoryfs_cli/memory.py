@@ -63,7 +63,7 @@ def main() -> None:
     Exit status: 0 done, 1 refused or not found, 2 cannot look.
 
     \b
-      memory write plan.md "1. fix the parser"
+      memory write plan.md '1. fix the parser'
       memory cat plan.md
     """
 
@@ -182,7 +182,7 @@ def path() -> None:
     """Print the box's folder.
 
     Example:
-      cd "$(memory path)/memory"
+      memory path --project
     """
     emit(_box().path + "\n")
 
@@ -212,7 +212,7 @@ def write(path: str, text: str | None, append: bool) -> None:
     What the note held before stays in its history.
 
     Example:
-      memory write decisions/db.md "We use SQLite."
+      memory write decisions/db.md 'We use SQLite.'
       git log -1 --oneline | memory write --append --project log.md
     """
     notes, path = Notes(_box(create=True)), note_path(path)

@@ -124,7 +124,7 @@ class Post:
             await sending.finished.wait()
         if sending.refusal:
             raise sending.refusal
-        await self._store.syncer.flush()
+        await self._store.syncer.flush(concerning=sending.id)
         return sending.id
 
     def withdraw(self, box: Box, id: str) -> None:

@@ -3,12 +3,14 @@
 import fcntl
 import os
 import sys
+from contextlib import suppress
 
 import trio
 
 from memoryfs.attention.runner import Outcome, Runner, append_to_log, locked
 from memoryfs.base.variables import SYSTEM_PATH
 from memoryfs.mail.home import Home
+from memoryfs.mail.refusal import Refusal
 from memoryfs.mail.store import Store
 from memoryfs.mail.text import now, when
 
@@ -17,7 +19,8 @@ _SECONDS = 300
 
 def run_after_mail(store: Store, runner: Runner) -> None:
     async def job() -> None:
-        await store.syncer.flush()
+        with suppress(Refusal):  # One path that cannot be synced must not stop it for all mail.
+            await store.syncer.flush()
         async with locked(f"{store.home.state}/post-new.running") as lock:
             if command := store.settings.post_new_command:
                 await _run(runner, store.home, command, lock)

@@ -179,7 +179,7 @@ class Wakes:
             self._cover(box)
         is_last_run = row and box not in self._due_at_end
         started = max(now(), self._store.delivery.last_stamp)
-        await self._store.syncer.flush()
+        await self._store.syncer.flush(concerning=row.id if row else f"/{box.name}/")
         record = row.record if row else {"from": "memoryfs", "id": ""}
         news = {
             "box": box.name,

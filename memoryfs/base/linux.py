@@ -18,11 +18,6 @@ def memfd_create(name: str) -> int:
     return _checked(_libc.memfd_create(name.encode(), _MFD_CLOEXEC))
 
 
-def syncfs(descriptor: int) -> None:
-    """Sync the whole filesystem that holds the open file."""
-    _checked(_libc.syncfs(descriptor))
-
-
 def _checked(result: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -19,7 +19,7 @@ from memoryfs.mail import limits
 from memoryfs.mail.headers import Priority
 from memoryfs.mail.rows import Place, Row
 
-_VERSION = 7  # Raise it with any change to the schema or to how rows are derived.
+_VERSION = 8  # Raise it with any change to the schema or to how rows are derived.
 _COLUMNS = [each.name for each in fields(Row)]
 _CHANGING = ["uniq", "file", "priority", "place", "unread", "owed", "size", "line", "json"]
 _SCHEMA = f"""

@@ -12,9 +12,10 @@ from memoryfs.attention.desk import REPORTED_STATES
 from memoryfs.attention.doorbell import SILENT_STATES, TIMINGS
 from memoryfs.attention.journal import Errors
 from memoryfs.mail import limits, marks, settings
+from memoryfs.mail.decoding import to_text, unified
 from memoryfs.mail.handovers import Handover
 from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.text import one_line, quoted
+from memoryfs.mail.text import one_line, quoted, without_colours
 from memoryfs.mail.turns import Turns
 from memoryfs.tree.callers import process_of
 from memoryfs.tree.context import BoxFolder, PerCaller, reporting
@@ -40,7 +41,7 @@ class Commands(Handle):
 
     async def write(self, offset: int, data: bytes) -> None:
         self.written += data[: limits.COMMAND_BYTES - len(self.written)]
-        pending, self._unfinished = self._unfinished + data, b""
+        pending, self._unfinished = self._unfinished + unified(data), b""
         *lines, unfinished = pending.split(b"\n")
         turns = Turns()
         for line in lines:
@@ -135,7 +136,7 @@ class SavedControl(Node):
 
 
 def _words(line: bytes) -> list[str]:
-    return line.decode("utf-8-sig", "replace").split()
+    return without_colours(to_text(line)).split()
 
 
 def box_verbs(folder: BoxFolder) -> dict[str, Verb]:

@@ -99,6 +99,10 @@ def test_hooks_that_no_longer_fit(fs):
     assert not failures(fs)
     (fs.scratch / ".codex/memoryfs-hook.sh").write_text("# an older one\n")
     follow(fs, failures(fs)["hooks"])
+    rules = fs.scratch / ".codex/rules/memoryfs.rules"
+    rules.write_text('prefix_rule(pattern=["message", ["send"]], decision="allow")\n')
+    follow(fs, failures(fs)["hooks"])
+    assert "host_executable" in rules.read_text()
     (fs.scratch / ".claude/settings.json").write_text('{"enabledPlugins": {"memoryfs@x": true}}')
     follow(fs, failures(fs)["hooks"])
     assert not failures(fs)

@@ -57,7 +57,7 @@ def test_it_opens_boxes_and_threads_shows_text_as_text_and_marks_nothing(fs, top
     assert re.search(r"\x1b\[7m\S*bob +blocked", top.tmux("capture-pane", "-ep").splitlines()[1])
     top.shows(rf"bob: blocked(.|\n)*^{question} .* alice +{re.escape(markup)}", after="Enter")
     screen = top.shows("Thread in bob: 2 of 2", after="Enter")
-    assert f"[2Jend {markup}" in screen and "From: alice" in screen
+    assert f"\nend {markup}" in screen and "From: alice" in screen
     top.shows("bob: blocked", after="Escape")
     top.shows("Boxes: 3", after="Escape")
     top.shows("Thread in alice", after="Tab Enter")

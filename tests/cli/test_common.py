@@ -20,6 +20,14 @@ def test_every_verb_has_an_example(program):
         assert re.search(rf"(?s)\nExample:\n.*{program.name} {verb}", help), help
 
 
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
+def test_no_example_lets_the_shell_into_a_text(program):
+    for verb in [[], *([verb] for verb in program.commands)]:
+        help = CliRunner().invoke(program, [*verb, "--help"]).output
+        for example in re.findall(rf"(?m)^ +(?:.*\| )?{program.name} .*", help):
+            assert not re.search('["$]', re.sub("'.*?'", "", example)), example
+
+
 def test_help_is_whole_and_easy_to_reach(alice, bob):
     assert "..." not in alice("memoryfs -h").partition("Commands:")[2]
     assert "'unmount'" in alice.fails(2, "memoryfs umount")

@@ -52,7 +52,9 @@ def test_read_by_id_is_whole_fenced_and_harmless(alice, bob):
     assert re.findall("(?m)^--- .*", shown) == [f"--- {id} ---", f"--- end {id} ---"]
     assert bob.box.count("unread") == 0
     bob.box.mark("unread", id)
-    assert [message["body"] for message in bob.json("message read")] == [body]
+    assert [message["body"] for message in bob.json("message read")] == [
+        body.removeprefix("\x1b[2J")
+    ]
     assert bob.box.count("unread") == 0
 
 

@@ -29,7 +29,7 @@ def secret(fs):
 def inside(fs):
     """Runs a script with bob's folder at /box, and neither the home nor the rest of the mount."""
     shown = ["/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", sys.prefix, sys.base_prefix]
-    shown.append(Path(__file__).parents[2] / "cli")
+    shown += [Path(__file__).parents[2] / package for package in ("cli", "memoryfs")]
     sandbox = ["bwrap", "--unshare-all", "--cap-drop", "ALL", "--dev", "/dev", "--tmpfs", "/tmp"]
     for path in shown:
         sandbox += ["--ro-bind-try", path, path]

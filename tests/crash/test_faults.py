@@ -311,3 +311,15 @@ def test_memory_write_never_calls_a_failed_save_done(fs, small_disk, option):
     small_disk(leaving=len(text) * 3 // 2)  # room for the writes, but not for the save
     done = fs.run("memory", "write", "--box", "bob", "note", *option, input=text)
     assert done.returncode == 1 and "no space left" in done.stderr
+
+
+@needs("setpriv")
+def test_a_folder_that_cannot_be_synced_fails_only_its_own_mail(fs, unprivileged):
+    fs.expect_log("carol")
+    (fs.home / "boxes/carol/new").chmod(0o300)  # It takes links, but cannot be opened.
+    with refused("EIO"):
+        fs.send("alice", "carol", "not yet on disk")
+    assert [fs.send("alice", "bob", "hello")] == ids(fs, "bob/inbox")
+    assert len(os.listdir(fs.home / "queue")) == 1
+    (fs.home / "boxes/carol/new").chmod(0o700)
+    until(lambda: not os.listdir(fs.home / "queue"))

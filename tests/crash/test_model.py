@@ -229,6 +229,21 @@ class Office(RuleBasedStateMachine):
         file.write_text(text) if text else file.unlink(missing_ok=True)
         self.notes[box][name] = text
 
+    @rule(box=anyone, name=st.sampled_from("ab"), closing=st.permutations(range(3)))
+    def rewrite_at_once(self, box, name, closing):
+        memory = self.fs / self.name(box) / "memory"
+        earlier = files_in(memory / ".history" / name)
+        texts = [f"{len(earlier)}:{writer} " * (3 - writer) for writer in range(3)]
+        writers = [open(memory / name, "wb", buffering=0) for _ in texts]  # noqa: SIM115
+        for writer, text in zip(writers, texts, strict=True):
+            writer.write(text.encode())
+        for writer in closing:
+            assert (memory / name).read_text() == (self.notes[box].get(name) or "")
+            writers[writer].close()
+            self.notes[box][name] = texts[writer]
+        versions = sorted(files_in(memory / ".history" / name).items())
+        assert [text for _, text in versions[len(earlier) :]] == [texts[n] for n in closing]
+
     @rule(how=st.sampled_from(["unmount", "kill", "lose the cache"]))
     def remount(self, how):
         before = everything(self.fs)

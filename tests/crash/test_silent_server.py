@@ -76,7 +76,12 @@ def test_commands_name_a_stuck_server_and_unmount_kills_it(fs):
     fs.unmount()
     fs.mount(env=ready_to_stall(fs))
     stall(fs)
-    commands = ("memoryfs status", "memoryfs doctor", "message ask bob there? --timeout 1")
+    commands = (
+        "memoryfs status",
+        "memoryfs doctor",
+        "memoryfs session-start claude",
+        "message ask bob there? --timeout 1",
+    )
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     for process in [fs.spawn(*command.split(), **output) for command in commands]:
         assert "has not answered" in process.communicate(timeout=SILENT_SECONDS)[0]

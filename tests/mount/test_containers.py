@@ -15,7 +15,7 @@ REPOSITORY = Path(__file__).parents[2]
 RECIPE = re.search(r"(?s)```sh\n(.*?)```", (REPOSITORY / "docs/containers.md").read_text())[1]
 INSTALLATION = [
     word
-    for folder in (sys.prefix, sys.base_prefix, REPOSITORY / "cli")
+    for folder in (sys.prefix, sys.base_prefix, REPOSITORY / "cli", REPOSITORY / "memoryfs")
     for word in ("--ro-bind", folder, folder)
 ]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

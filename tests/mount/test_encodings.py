@@ -16,6 +16,7 @@ from tests.mount.tools import (
     outside_mail,
     record,
     refused,
+    status,
 )
 
 RED = "\x1b[1m\x1b[31mFAILED\x1b(B\x1b[m\x1b[K \x1b]8;;file:///t\x1b\\test_login\x1b]8;;\x1b\\"
@@ -127,6 +128,14 @@ def test_utf16_is_held_to_the_same_rules(fs):
     with refused("E2BIG"):
         fs.send("alice", "m.eml", f"To: bob\nX-Long: {'x ' * 40_000}\n\ntext".encode("utf-16"))
     assert held(fs, "bob/inbox") == []
+
+
+def test_ctl_takes_such_files_too(fs):
+    coloured = {"coloured": lambda text: f"\x1b[32m{text}\x1b[0m".encode()}
+    for how, saved in (SAVED | coloured).items():
+        id = fs.send("alice", "bob", "hello")
+        (fs / "bob/ctl").write_bytes(saved(f"about café {id}\nread {id}\n"))
+        assert (status(fs, "bob")["about"], held(fs, "bob/unread")) == (f"café {id}", []), how
 
 
 def test_a_cr_in_a_header_line_adds_no_header(fs):

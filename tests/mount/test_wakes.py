@@ -158,7 +158,7 @@ def test_the_timeout_holds_with_no_server_left(fs):
     wake(fs, "bob", "--clear")
 
 
-@pytest.mark.parametrize("how", ["mount", "session-start claude"])
+@pytest.mark.parametrize("how", ["mount", "session-start codex"])
 def test_a_server_that_a_session_starts_keeps_only_what_a_wake_names(fs, how):
     wake(fs, "bob", "--command", "env > bob", "--env", "NEEDED", "--env", "GIVEN=a=b, c")
     wake(fs, "carol", "--command", "env > carol")
@@ -166,7 +166,7 @@ def test_a_server_that_a_session_starts_keeps_only_what_a_wake_names(fs, how):
     fs.unmount()
     (project := fs.scratch / "private").mkdir()
     session = {
-        "CLAUDECODE": "1",
+        "CLAUDECODE": "1" if how == "mount" else None,
         "CLAUDE_CODE_MESSAGING_TOKEN": "private",
         "FROM_SETTINGS": "private",
         "MEMORYFS_SUBSCRIBE": "private",
@@ -185,6 +185,7 @@ def test_a_server_that_a_session_starts_keeps_only_what_a_wake_names(fs, how):
     assert "private" not in bob + carol + Path(f"/proc/{fs.pid}/environ").read_text()
     assert os.readlink(f"/proc/{fs.pid}/cwd") == "/"
     assert "NEEDED=named\n" in bob and "GIVEN=a=b, c\n" in bob and "NEEDED" not in carol
+    session["CLAUDECODE"] = "1"
     assert "private" not in fs.run("memoryfs", "install-service", "--print", env=session).stdout
 
 

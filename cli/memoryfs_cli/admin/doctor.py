@@ -3,10 +3,8 @@
 import copy
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -23,6 +21,7 @@ from ..command import json_option
 from ..display import emit, emit_json, paint
 from ..places import home, mount_point
 from . import install_hook, requirements, server, trial
+from .allow_rules import codex_rules, is_ours
 from .client_settings import SCRIPT, SettingsFile
 
 Findings = Iterator[tuple[str, str]]
@@ -193,6 +192,9 @@ def _hooks_of(client: str) -> Findings:
         file.add({key: wanted[key] for key in wanted if not (with_plugin and key == "hooks")})
         if file.values != before:
             faults.append(f"the hooks or rules in {file.path} do not fit this mount; {fix}")
+    rules = install_hook.folder(client) / install_hook.CODEX_RULES
+    if client == "codex" and not (rules.exists() and rules.read_bytes() == codex_rules().encode()):
+        faults.append(f"{rules} is missing or from another version; {fix}")
     current = (install_hook.DATA / "plugin/hooks/hook.sh").read_bytes()
     if not with_plugin and not (os.access(script, os.X_OK) and script.read_bytes() == current):
         faults.append(f"{script} is missing or from another version; {fix}")
@@ -204,17 +206,9 @@ def _path() -> Findings:
     faults = [
         f"`{name}` is {shutil.which(name) or 'not found'}; put {ours} first on PATH"
         for name in _COMMANDS
-        if not _is_ours(name)
+        if not is_ours(name)
     ]
     return _unless(faults, f"{', '.join(_COMMANDS)} are version {version('memoryfs')}")
-
-
-def _is_ours(command: str) -> bool:
-    """Asked by running it, since a version manager's shim may stand in between."""
-    with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run([command, "--version"], input=b"", capture_output=True, timeout=10)
-        return done.stdout.endswith(f", version {version('memoryfs')}\n".encode())
-    return False
 
 
 _CHECKS = {

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from .. import places, session
+from ..client.first_contact import await_answer
 
 
 @click.command("session-start", hidden=True)
@@ -19,6 +20,7 @@ from .. import places, session
 def session_start(client: str) -> None:
     """Mount if needed, and print the answer to the hook JSON on standard input."""
     payload = sys.stdin.buffer.read()
+    await_answer(places.mount_point())
     # By its first prompt, a session may have left the folder in which it began.
     first_folder = os.getenv("CLAUDE_PROJECT_DIR") if client == "claude" else None
     caller = {
@@ -52,6 +54,7 @@ def mounted() -> Path:
     mount = Path(places.mount_point())
     if not os.path.exists(mount / ".status"):
         command = [sys.argv[0], "mount"]
+        os.environ["MEMORYFS_IN_SESSION"] = "1"  # Not every client marks its hooks' environment.
         # It may lose the race with another session's hook, so only the outcome counts.
         subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False)
     return mount

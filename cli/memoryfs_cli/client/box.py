@@ -92,7 +92,7 @@ class Box(Folder):
         on an interrupt, a question back or a recipient's end; the replies so far stay unread.
         """
         replies = [self._with_body(each) for each in waiting.replies(self, ids, first, timeout)]
-        self.mark("read", *(reply["id"] for reply in replies))
+        self.mark("printed", *(reply["id"] for reply in replies))
         return replies
 
     def read(self) -> list[Message]:
@@ -100,7 +100,7 @@ class Box(Folder):
         with Claim(self, "next") as claim:
             claim.read()
             messages = [self.message(id) for id in claim.ids]
-            self.mark("read", *claim.ids)  # Not `ack`, which would swallow the notices.
+            self.mark("printed", *claim.ids)  # Not `ack`, which would swallow the notices.
         return messages
 
     def take(self, timeout: float | None = None) -> Message:
@@ -199,8 +199,10 @@ class Box(Folder):
         missing = f"this box holds no message {id}; `message list --all` shows the ids"
         return self.content(f"by-id/{bare_id(id)}/{name}", missing).decode(errors="replace")
 
-    def mark(self, verb: Literal["read", "unread", "archive", "unarchive"], *ids: str) -> None:
-        """Mark messages, in this box only."""
+    def mark(
+        self, verb: Literal["read", "printed", "unread", "archive", "unarchive"], *ids: str
+    ) -> None:
+        """Mark messages, in this box only. `printed` is `read`, which a session must confirm."""
         if ids:
             self.control(verb, *map(bare_id, ids))
 

@@ -43,7 +43,7 @@ class Notes:
             return self.box.content(note_path(path), _missing(path))
         matches = [each for each in self.history(path) if each["id"].startswith(version)]
         if len(matches) != 1:
-            raise NotFound(f"{len(matches)} versions match {version}; see `memory history {path}`")
+            raise NotFound(f"{len(matches)} versions match {version}; `memory history` lists them")
         return self.box.content(matches[0]["path"].lstrip("/"))
 
     def write(self, path: str, content: str | bytes, append: bool = False) -> None:

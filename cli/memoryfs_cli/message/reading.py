@@ -50,8 +50,8 @@ def wait(ids: Sequence[str], first: bool, timeout: float | None, as_json: bool) 
     session ends. The questions stay open, so deal with that and wait again.
 
     Example:
-      message send w1 "test the parser" --expect-reply
-      message send w2 "test the server" --expect-reply
+      message send w1 'test the parser' --expect-reply
+      message send w2 'test the server' --expect-reply
       message wait --timeout 10m
     """
     show_replies(own_box(), ids, first, timeout, as_json)
