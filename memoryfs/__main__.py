@@ -2,6 +2,6 @@
 
 import sys
 
-from memoryfs.server import main
+from memoryfs.daemon.server import main
 
 main(*sys.argv[1:])

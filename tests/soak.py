@@ -17,7 +17,7 @@ import click
 from tests.crash.make_home import WITH_ATTACHMENT
 from tests.crash.tools import control, descendants
 from tests.harness import Mount
-from tests.mount.tools import cat, drain, given, opened, outside_mail, refused
+from tests.support.tools import cat, drain, given, opened, outside_mail, refused
 
 BOXES = [f"box{number}" for number in range(50)]
 SAMPLES = 30

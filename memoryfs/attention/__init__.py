@@ -1,1 +1,1 @@
-"""Who must hear of mail, and when: the doorbell, claims, notices, sessions and wakes."""
+"""Who is told of mail, and when: the doorbell, claims, notices and the reply-loop guard."""

@@ -6,7 +6,7 @@ from math import inf
 
 import trio
 
-from memoryfs.mail.catalog import Catalog
+from memoryfs.catalog.catalog import Catalog
 
 TIMINGS = ("remind_minutes", "page_age_seconds", "burst_seconds")
 SILENT_STATES = ("snoozed", "archived")

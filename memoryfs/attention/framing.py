@@ -2,9 +2,11 @@
 
 import re
 
-from memoryfs.mail import excerpts, mime, workers
-from memoryfs.mail.rows import Row, header_text
-from memoryfs.mail.text import clip, visible
+from memoryfs.attention import excerpts
+from memoryfs.base.text import clip, visible
+from memoryfs.catalog.rows import Row, header_text
+from memoryfs.formats import mime
+from memoryfs.runtime import workers
 
 LEAST_BODY = 400
 _HEADER_LINE_BYTES = 300

@@ -5,10 +5,10 @@ from contextlib import suppress
 from itertools import takewhile
 
 from memoryfs.attention.roster import Roster
-from memoryfs.mail.boxes import Box, reached, subscribers
-from memoryfs.mail.refusal import Refusal, surviving
-from memoryfs.mail.rows import Place, Row
-from memoryfs.mail.store import Store
+from memoryfs.base.refusal import Refusal, surviving
+from memoryfs.boxes.boxes import Box, reached, subscribers
+from memoryfs.catalog.rows import Place, Row
+from memoryfs.maildirs.store import Store
 
 _HANDED_UNTIL = "handed until"  # a project's property: its mail up to this time is dealt with
 

@@ -12,7 +12,7 @@ from itertools import count
 
 import trio
 
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base.refusal import Refusal
 
 QUIET_SECONDS = 600
 Party = Hashable  # a box, or an address on another host

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from memoryfs.mail import limits
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.state import State
-from memoryfs.mail.text import one_line
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import one_line
+from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.database import State
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS notices (

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from memoryfs.attention.desk import Desk
-from memoryfs.attention.office import Office
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.rows import Row
-from memoryfs.mail.text import age, when
+from memoryfs.attention.pager import Desk
+from memoryfs.attention.pagers import Office
+from memoryfs.base.text import age, when
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Row
 
 Record = dict[str, Any]
 _OLDEST = "SELECT min(stamp) FROM mail INDEXED BY unread WHERE box = ? AND unread"

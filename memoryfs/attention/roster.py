@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 
 from memoryfs.attention import addresses
-from memoryfs.attention.client_process import Process
-from memoryfs.mail.boxes import Box, login_box_name
-from memoryfs.mail.store import Store
+from memoryfs.boxes.boxes import Box, login_box_name
+from memoryfs.maildirs.store import Store
+from memoryfs.runtime.client_process import Process
 
 # A box goes by its name at the time, which finds it after a rename and remakes it after removal.
 _SCHEMA = """

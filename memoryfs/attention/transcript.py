@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from memoryfs.attention.framing import defused
-from memoryfs.mail.rows import Row
+from memoryfs.catalog.rows import Row
 
 # Clients number the lines of a file, and change white space.
 _layout = re.compile(r"^ *\d+[\t→]|\s", re.M)

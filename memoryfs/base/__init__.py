@@ -1,1 +1,4 @@
-"""What the server and the commands share. It imports only the standard library."""
+"""What the server and the commands share: refusals, limits, names and settings.
+
+It imports only the standard library.
+"""

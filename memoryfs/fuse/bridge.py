@@ -15,14 +15,15 @@ import pyfuse3
 import trio
 from pyfuse3 import EntryAttributes, FileInfo, FUSEError, RequestContext
 
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.catalog.catalog import is_damage
 from memoryfs.fuse.handles import OpenFile, OpenFolder
 from memoryfs.fuse.inodes import Inodes
 from memoryfs.fuse.signals import Signals
-from memoryfs.mail import limits, turns
-from memoryfs.mail.catalog import is_damage
-from memoryfs.mail.refusal import Refusal
+from memoryfs.runtime import time_slices
+from memoryfs.tree.inode_numbers import NUMBERED
 from memoryfs.tree.node import Attributes, Folder, Handle, Node
-from memoryfs.tree.numbers import NUMBERED
 from memoryfs.tree.root import Root
 
 log = logging.getLogger(__name__)
@@ -229,7 +230,7 @@ class Bridge(pyfuse3.Operations):
     @_handler
     async def readdir(self, fh: int, start_id: int, token: pyfuse3.ReaddirToken) -> None:
         if start_id:
-            await turns.let_sends_pass()
+            await time_slices.let_sends_pass()
         fill, entry, looked_up = self._fill, self._listed, self._inodes.looked_up
         _, listing = self._folders[fh]
         for position, (name, node) in enumerate(listing.resume(start_id), start_id + 1):

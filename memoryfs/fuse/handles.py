@@ -7,8 +7,8 @@ from itertools import islice
 import pyfuse3
 import trio
 
+from memoryfs.base.refusal import Refusal
 from memoryfs.fuse.signals import Blocked, Signals
-from memoryfs.mail.refusal import Refusal
 from memoryfs.tree.node import Entries, Folder, Handle, Node
 
 

@@ -6,9 +6,9 @@ from itertools import count
 
 import pyfuse3
 
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base.refusal import Refusal
+from memoryfs.tree.inode_numbers import NUMBERED
 from memoryfs.tree.node import Node
-from memoryfs.tree.numbers import NUMBERED
 from memoryfs.tree.root import Root
 
 

@@ -11,8 +11,8 @@ from io import FileIO
 
 import trio
 
-from memoryfs.mail.turns import Turns
-from memoryfs.tree.callers import read_proc, with_descendants
+from memoryfs.runtime.proc import read_proc, with_descendants
+from memoryfs.runtime.time_slices import Turns
 
 _LOOK_SECONDS = 0.075
 _FIRST_LOOK_SECONDS = 0.002

@@ -8,15 +8,15 @@ from importlib.resources import files
 from typing import ClassVar
 
 from memoryfs.attention import overview
-from memoryfs.attention.journal import Events
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Place
-from memoryfs.mail.views import View, Views
+from memoryfs.attention.logs import Events
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Place
+from memoryfs.catalog.views import View, Views
 from memoryfs.tree import readers
 from memoryfs.tree.by_id import ById
 from memoryfs.tree.context import BoxFolder, Context, Table
-from memoryfs.tree.control import Control, box_verbs
+from memoryfs.tree.ctl import Control, box_verbs
 from memoryfs.tree.disk import Area, AreaFolder
 from memoryfs.tree.generated import Snapshot, json_lines, refuse_writing
 from memoryfs.tree.groupings import ByTag, ByThread, Search

@@ -7,18 +7,19 @@ from typing import ClassVar
 
 from memoryfs.attention.framing import framed
 from memoryfs.attention.overview import Record, receipt_records, receipts_text
-from memoryfs.mail import mime, workers
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Row
-from memoryfs.mail.store import Store
-from memoryfs.mail.views import View
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Row
+from memoryfs.catalog.views import View
+from memoryfs.formats import mime
+from memoryfs.maildirs.store import Store
+from memoryfs.runtime import workers
 from memoryfs.tree.context import BoxFolder, Context, Table
 from memoryfs.tree.generated import Bytes, Snapshot, json_lines, refuse_writing
 from memoryfs.tree.groupings import thread_name
+from memoryfs.tree.inode_numbers import Kind, number
 from memoryfs.tree.messages import MessageFile, MessageFolder, current_row
 from memoryfs.tree.node import Entries, Handle, Node, Symlink
-from memoryfs.tree.numbers import Kind, number
 from memoryfs.tree.readers import Answer, ReaderFile
 
 

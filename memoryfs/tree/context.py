@@ -6,15 +6,15 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
-from memoryfs.attention.hooks import Hooks
-from memoryfs.attention.journal import Errors
-from memoryfs.attention.office import Office
-from memoryfs.attention.post import Post
-from memoryfs.attention.sessions import Sessions
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.index.indexer import Indexer
-from memoryfs.mail.notes import Notes
-from memoryfs.mail.refusal import Refusal
+from memoryfs.attention.logs import Errors
+from memoryfs.attention.pagers import Office
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.notes.notes import Notes
+from memoryfs.search.indexer import Indexer
+from memoryfs.sending.sending import Post
+from memoryfs.sessions.hooks import Hooks
+from memoryfs.sessions.sessions import Sessions
 from memoryfs.tree.node import Entries, Folder, Handle, Node
 
 N = TypeVar("N", bound=Node)

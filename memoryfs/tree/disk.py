@@ -14,11 +14,12 @@ from weakref import WeakValueDictionary
 
 import trio
 
-from memoryfs.mail import limits, syncer
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.compose import write_all
-from memoryfs.mail.quota import Quota
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.formats.compose import write_all
+from memoryfs.runtime import syncer
+from memoryfs.runtime.quota import Quota
 from memoryfs.tree.context import Context, reporting
 from memoryfs.tree.node import Attributes, Entries, Folder, Handle, Node
 

@@ -5,9 +5,9 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import to_json
-from memoryfs.mail.workers import Data
+from memoryfs.base.refusal import Refusal
+from memoryfs.catalog.rows import to_json
+from memoryfs.runtime.workers import Data
 from memoryfs.tree.node import Handle, Node
 
 

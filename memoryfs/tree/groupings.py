@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Hashable
 from urllib.parse import unquote
 
-from memoryfs.mail import threads
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Row, id_in
-from memoryfs.mail.views import Selection, View
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog import threads
+from memoryfs.catalog.rows import Row, id_in
+from memoryfs.catalog.views import Selection, View
 from memoryfs.tree.context import BoxFolder, Context
+from memoryfs.tree.inode_numbers import Kind, number
 from memoryfs.tree.messages import MessageFolder, current_row
 from memoryfs.tree.node import Entries, Folder, Node
-from memoryfs.tree.numbers import Kind, number
 
 
 def thread_name(context: Context, row: Row) -> str:

@@ -6,11 +6,11 @@ import os
 import stat
 from collections.abc import Awaitable, Callable
 
-from memoryfs.attention.hook_formats import Fields
-from memoryfs.attention.hooks import Answer
-from memoryfs.attention.identity import identify
-from memoryfs.mail import limits
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.hooks import Answer
+from memoryfs.sessions.identity import identify
 from memoryfs.tree.context import Context
 from memoryfs.tree.exchange import Exchange
 from memoryfs.tree.node import Handle, Node

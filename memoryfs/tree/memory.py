@@ -5,11 +5,13 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from memoryfs.mail import limits, mime, workers
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Row
-from memoryfs.mail.text import sortable
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import sortable
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Row
+from memoryfs.formats import mime
+from memoryfs.runtime import workers
 from memoryfs.tree.context import BoxFolder, Context
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile, DiskFolder
 from memoryfs.tree.generated import Bytes, refuse_writing

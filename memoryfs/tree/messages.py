@@ -4,14 +4,15 @@ import errno
 from collections.abc import Callable, Iterator
 from typing import ClassVar
 
-from memoryfs.mail import mime, workers
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Place, Row, header_text, id_in
-from memoryfs.mail.store import Store
-from memoryfs.mail.turns import Turns
-from memoryfs.mail.views import View
-from memoryfs.tree import numbers
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Place, Row, header_text, id_in
+from memoryfs.catalog.views import View
+from memoryfs.formats import mime
+from memoryfs.maildirs.store import Store
+from memoryfs.runtime import workers
+from memoryfs.runtime.time_slices import Turns
+from memoryfs.tree import inode_numbers
 from memoryfs.tree.context import BoxFolder, Context, Table
 from memoryfs.tree.generated import Bytes, Snapshot, refuse_writing
 from memoryfs.tree.node import Entries, Folder, Handle, Node
@@ -20,7 +21,7 @@ _USUAL_READ = 8192  # as by `head`
 
 
 def current_row(store: Store, inode: int) -> Row:
-    if row := store.find.by_seq(numbers.kind_and_seq(inode)[1]):
+    if row := store.find.by_seq(inode_numbers.kind_and_seq(inode)[1]):
         return row
     raise Refusal(errno.ESTALE)
 
@@ -94,7 +95,7 @@ class MessageFolder(BoxFolder):
         super().__init__(context, box)
         self.label, self.view = label, view
         self._on_remove, self._on_arrival = on_remove, on_arrival
-        self._base = numbers.number(numbers.folder_kind(label))
+        self._base = inode_numbers.number(inode_numbers.folder_kind(label))
 
     async def settle(self) -> None:
         if self.label == "waiting":  # It is made of other boxes' rows.

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base.refusal import Refusal
 
 Entries = Iterator[tuple[bytes, "Node"]]
 _STARTED = time.time_ns()

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from memoryfs.mail import limits
-from memoryfs.mail.note_edit import NoteEdit, read_whole
-from memoryfs.mail.refusal import Refusal
-from memoryfs.tree.callers import Offspring, is_dying_of_signal, process_of
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.notes.note_edit import NoteEdit, read_whole
+from memoryfs.runtime.proc import Offspring, is_dying_of_signal, process_of
 from memoryfs.tree.disk import WRITING, DiskFile, DiskFolder, OnDisk
 from memoryfs.tree.node import Attributes, Handle
 

@@ -9,13 +9,15 @@ from functools import partial
 
 import trio
 
-from memoryfs.attention.post import Sending, check_size
-from memoryfs.mail import limits, maildir, mime, turns
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.compose import write_all
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.wishes import is_scratch
-from memoryfs.tree.callers import Offspring, is_dying_of_signal, process_of
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.formats import maildir, mime
+from memoryfs.formats.compose import write_all
+from memoryfs.formats.send_request import is_scratch
+from memoryfs.runtime import time_slices
+from memoryfs.runtime.proc import Offspring, is_dying_of_signal, process_of
+from memoryfs.sending.sending import Sending, check_size
 from memoryfs.tree.context import Context, reporting
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile
 from memoryfs.tree.exchange import Exchange
@@ -88,7 +90,7 @@ class Outgoing(Exchange):
         finally:
             os.close(self._descriptor)
             self._name.closed()
-            turns.hurry()  # for the page that follows
+            time_slices.hurry()  # for the page that follows
 
     def _send(self, seen: bool) -> None:
         if not self._path:
@@ -161,7 +163,7 @@ class Outbox(AreaFolder):
         self._ends: dict[SendingName, float] = {}
 
     async def settle(self) -> None:
-        turns.hurry()
+        time_slices.hurry()
         await super().settle()
         if self.box.unsettled:  # A reply needs the catalog whole.
             await self.box.settled(sends_too=False)

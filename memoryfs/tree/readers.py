@@ -6,13 +6,13 @@ import stat
 from collections.abc import Callable
 from itertools import takewhile
 
-from memoryfs.attention.desk import Desk
+from memoryfs.attention.claims import BUDGET, Claim, claim_next, unclaimed
 from memoryfs.attention.overview import receipt, receipts_text
-from memoryfs.attention.reading import BUDGET, Claim, claim_next, unclaimed
-from memoryfs.mail import limits
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Row
-from memoryfs.mail.workers import Data
+from memoryfs.attention.pager import Desk
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.catalog.rows import Row
+from memoryfs.runtime.workers import Data
 from memoryfs.tree.node import Handle, Node
 
 # Upper bounds. A size of 0 would make `cat`s that splice, and Node, read nothing.

@@ -7,18 +7,18 @@ from itertools import chain
 from typing import ClassVar
 
 from memoryfs.attention import overview
-from memoryfs.mail.boxes import Box
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.rows import Place, Row
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Place, Row
 from memoryfs.tree import by_id, hooks
 from memoryfs.tree.box import README, BoxRoot, box_root
 from memoryfs.tree.context import Context, Table, TableFolder, reporting
-from memoryfs.tree.control import Control, Verb
+from memoryfs.tree.ctl import Control, Verb
 from memoryfs.tree.generated import Snapshot, json_lines
 from memoryfs.tree.groupings import Thread
+from memoryfs.tree.inode_numbers import Kind, kind_and_seq
 from memoryfs.tree.messages import MessageFile, current_row
 from memoryfs.tree.node import Entries, Folder, Node, Symlink
-from memoryfs.tree.numbers import Kind, kind_and_seq
 
 _NUMBERED: dict[int, Callable[[Context, Box, Row], Node]] = {
     Kind.THREAD: Thread,

@@ -9,7 +9,7 @@ import pytest
 
 from tests.crash.tools import boxes, everything, holders_of
 from tests.harness import BIN
-from tests.mount.tools import needs
+from tests.support.tools import needs
 
 
 def failures(fs, *wrapper, env=None):

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.harness import BIN, Mount, until
-from tests.mount.tools import needs
+from tests.support.tools import needs
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from memoryfs_cli.admin.top.survey import Survey
 from memoryfs_cli.client import Box, Mount
 from tests.harness import until
-from tests.mount.tools import arrive, cat, ctl, needs, outside_mail, refused, status
+from tests.support.tools import arrive, cat, ctl, needs, outside_mail, refused, status
 
 
 class Terminal:

@@ -1,58 +1,78 @@
-"""The guard's counting, on trio's mock clock."""
+"""The reply-loop guard stops cycles of any length, and nothing else."""
 
-import random
+import getpass
+import itertools
+import os
 
-import pytest
-import trio
-
-from memoryfs.attention.guard import Guard
-from memoryfs.mail.refusal import Refusal
-
-LIMIT = 3
+from tests.support.tools import cat, held, join, last_error, ls, refused, who
 
 
-def send(guard, sender, recipient):
-    """Whether it was let through."""
-    try:
-        guard.check(sender, [recipient], LIMIT)
-    except Refusal:
-        return False
-    guard.sent(sender, [recipient])
-    return True
+def circulate(fs, *boxes, hops):
+    """Pass mail around a ring until a send is refused. Return who was stopped, or None."""
+    for sender, recipient in itertools.islice(itertools.pairwise(itertools.cycle(boxes)), hops):
+        try:
+            fs.send(sender, recipient, "thanks!")
+        except OSError:
+            with refused("EDQUOT"):
+                os.open(fs / sender / "outbox" / recipient, os.O_WRONLY | os.O_CREAT)
+            return sender, recipient
+    return None
 
 
-def sends_until_refused(guard, ring):
-    hops = list(zip(ring, ring[1:] + ring[:1], strict=True)) * 100
-    return next(count for count, hop in enumerate(hops) if not send(guard, *hop))
+def test_two_boxes_that_thank_each_other_are_stopped(fs):
+    sender, recipient = circulate(fs, "alice", "bob", hops=100)
+    assert len(ls(fs, f"{sender}/sent")) in (30, 31)
+    assert "stop" in last_error(fs, sender).lower()
+    assert who(fs)[sender]["stopped"] == [recipient]
+    assert f"[loop with {recipient} stopped]" in cat(fs, "who")
+
+    last = held(fs, f"{sender}/inbox")[-1]
+    for name in (f"re:{last}", f"{recipient},carol"):
+        with refused("EDQUOT"):
+            fs.send(sender, name, "one more")
+    assert held(fs, "carol/inbox") == []
+    fs.send(sender, "carol", "others can still be reached")
+    fs.send(sender, f"fix:{held(fs, f'{sender}/sent')[0]}", "corrections are never refused")
+    fs.send(sender, "x.eml", f"To: {recipient}\nAuto-Submitted: auto-replied\n\nnor is this")
 
 
-@pytest.mark.parametrize("size", [2, 3, 7])
-async def test_a_ring_of_any_size_is_stopped(size):
-    # The ring's last box takes its first turn in the first round, and so is refused first.
-    assert sends_until_refused(Guard(), list(range(size))) == (LIMIT + 1) * size - 1
+def test_a_ring_of_three_is_stopped_until_the_human_speaks(fs):
+    sender, recipient = circulate(fs, "alice", "bob", "carol", hops=150)
+    assert len(ls(fs, f"{sender}/sent")) in (30, 31)
+    human = getpass.getuser()
+    (fs / human).mkdir(exist_ok=True)
+    fs.send(human, sender, "carry on")
+    assert who(fs)[sender]["stopped"] == []
+    fs.send(sender, recipient, "carrying on")
+    assert circulate(fs, human, "alice", hops=100) is None
 
 
-async def test_retrying_keeps_it_stopped_and_ten_quiet_minutes_lift_it(autojump_clock):
-    guard = Guard()
-    sends_until_refused(guard, ["a", "b"])
-    for _ in range(5):
-        await trio.sleep(599)
-        guard.forget_old()
-        assert not send(guard, "b", "a")
-    assert guard.stopped("b") == ["a"]
-    await trio.sleep(600)
-    assert guard.stopped("b") == []
-    assert send(guard, "b", "a")
+def test_a_loop_through_a_group_is_stopped(fs):
+    join(fs, "ops", "alice", "bob")
+    with refused("EDQUOT"):
+        for sender in ("alice", "bob") * 50:
+            fs.send(sender, "ops", "agreed")
 
 
-async def test_the_human_lifts_it_in_both_directions():
-    guard = Guard()
-    sends_until_refused(guard, ["a", "b"])
-    guard.human_spoke("a")
-    assert sends_until_refused(guard, ["b", "a"]) == 2 * LIMIT
+def test_a_pipeline_without_a_cycle_is_never_limited(fs):
+    for n in range(1000):
+        (fs / "alice/outbox/bob").write_text(f"job {n}")
+        (fs / "bob/outbox/carol").write_text(f"job {n}")
+    assert cat(fs, "carol/inbox/.count").strip() == "1000"
+    assert cat(fs, "alice/errors") == cat(fs, "bob/errors") == ""
 
 
-@pytest.mark.parametrize("seed", range(5))
-async def test_traffic_without_a_cycle_is_never_refused(seed):
-    guard, chance = Guard(), random.Random(seed)
-    assert all(send(guard, *sorted(chance.sample(range(6), 2))) for _ in range(500))
+def test_automatic_mail_and_corrections_count_on_neither_side(fs):
+    own = fs.send("carol", "alice", "progress: 0")
+    for n in range(40):
+        question = fs.send("alice", "bob,carol", f"job {n}")
+        fs.send("bob", f"re:{question}.eml", "Auto-Submitted: auto-replied\n\ndone")
+        fs.send("carol", f"fix:{own}", f"progress: {n}")
+    assert len(held(fs, "bob/inbox")) == 40
+
+
+def test_the_limit_is_a_setting(fs):
+    fs.configure("turn_limit = 3")
+    assert circulate(fs, "alice", "bob", hops=10)
+    fs.configure("turn_limit = 0")
+    assert circulate(fs, "alice", "bob", hops=80) is None

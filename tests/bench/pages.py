@@ -8,7 +8,7 @@ import time
 from tests.bench.measure import Process, cpu_percent, medians, ms
 from tests.bench.stores import Store
 from tests.harness import kill_group, until
-from tests.mount.tools import cat, join, who
+from tests.support.tools import cat, join, who
 
 MIB = 1 << 20
 

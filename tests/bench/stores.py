@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 from itertools import count
 
-from memoryfs.mail import maildir
+from memoryfs.formats import maildir
 from tests.bench.measure import Report, timed, wake
 from tests.harness import Mount, until
 

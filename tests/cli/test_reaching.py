@@ -8,8 +8,8 @@ import pytest
 from memoryfs_cli.client import Refused
 from tests.cli.users import User, finish
 from tests.harness import until
-from tests.mount.agent import Agent
-from tests.mount.tools import arrive, bodies, cat, drafts, held, join, outside_mail
+from tests.support.agent import Agent
+from tests.support.tools import arrive, bodies, cat, drafts, held, join, outside_mail
 
 LARGE = "a long log line\n" * 150_000
 

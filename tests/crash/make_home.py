@@ -7,10 +7,10 @@ import json
 import tarfile
 from pathlib import Path
 
-from memoryfs.mail.home import FORMAT
+from memoryfs.base.home import FORMAT
 from tests.crash.tools import control, everything
 from tests.harness import Mount
-from tests.mount.tools import arrive, outside_mail
+from tests.support.tools import arrive, outside_mail
 
 HOMES = Path(__file__).with_name("homes")
 WITH_ATTACHMENT = """To: bob

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.crash.tools import files_in, ids
-from tests.mount.tools import needs
+from tests.support.tools import needs
 
 
 def moved_to(text):

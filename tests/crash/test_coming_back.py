@@ -23,7 +23,7 @@ from tests.crash.tools import (
     server_pid,
 )
 from tests.harness import until
-from tests.mount.tools import outside_mail, status
+from tests.support.tools import outside_mail, status
 
 QUERIES = ("deploy", "tag:todo", "tag:unread", "tag:memory", "friday", "topic:ci-7")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.crash.tools import as_root, control, everything, files_in, ids
-from tests.mount.tools import needs, opened, refused
+from tests.support.tools import needs, opened, refused
 
 SECRET = "carolsecret"
 

@@ -9,7 +9,7 @@ import os
 
 import pytest
 
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base.refusal import Refusal
 from tests.crash.tools import body, control, faults, files_in, holders_of, ids, request, subjects
 from tests.harness import until
 

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memoryfs.mail import limits
+from memoryfs.base import limits
 from tests.crash.tools import body, control, everything, faults, files_in, holders_of, ids
 from tests.harness import until
-from tests.mount.tools import last_error, ls, needs, opened, outside_mail, refused, ring
+from tests.support.tools import last_error, ls, needs, opened, outside_mail, refused, ring
 
 
 @pytest.fixture

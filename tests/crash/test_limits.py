@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from memoryfs.mail import limits
+from memoryfs.base import limits
 from tests.crash.tools import body, control, ids
-from tests.mount.tools import opened, refused
+from tests.support.tools import opened, refused
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from tests.crash.tools import boxes, control, everything, faults, files_in, ids, request
 from tests.harness import Mount
-from tests.mount.tools import cat, given, held, id_of, ls, opened, refused
+from tests.support.tools import cat, given, held, id_of, ls, opened, refused
 
 PEOPLE = range(3)
 anyone = st.sampled_from(PEOPLE)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from memoryfs.mail.home import FORMAT
+from memoryfs.base.home import FORMAT
 from tests.crash.make_home import HOMES, described
 from tests.crash.tools import ids
 

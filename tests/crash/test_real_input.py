@@ -8,8 +8,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.crash.tools import body, ids
-from tests.mail.inputs import AWKWARD, made_of, messages, quick
-from tests.mount.tools import cat, ctl, held, last_error, status
+from tests.formats.inputs import AWKWARD, made_of, messages, quick
+from tests.support.tools import cat, ctl, held, last_error, status
 
 REFUSALS = {errno.EINVAL, errno.ENXIO, errno.E2BIG, errno.EACCES, errno.EPERM, errno.ENOTUNIQ}
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from memoryfs.probe import NoAnswer, process_state
-from memoryfs.watchdog import SILENT_SECONDS, WORKING_SECONDS, Silence
+from memoryfs.daemon.probe import NoAnswer, process_state
+from memoryfs.daemon.watchdog import SILENT_SECONDS, WORKING_SECONDS, Silence
 from tests.crash.tools import ids, server_pid
 from tests.harness import Mount, until
 

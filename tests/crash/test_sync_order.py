@@ -9,7 +9,7 @@ import pytest
 
 from tests.crash.tools import as_root, control, faults, ids
 from tests.harness import until
-from tests.mount.tools import needs
+from tests.support.tools import needs
 
 pytestmark = [needs("strace"), as_root]  # Under strace, fusermount3 is not setuid.
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from memoryfs.control import Server, status
+from memoryfs.daemon.launcher import Server
+from memoryfs.daemon.probe import status
 from tests.harness import until
 
 FOLDERS = ("unread", "inbox", "archive", "sent", "owed", "waiting", ".superseded")

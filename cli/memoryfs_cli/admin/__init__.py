@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from memoryfs.control import Server
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base.refusal import Refusal
+from memoryfs.daemon.launcher import Server
 
-from ..command import Program
-from ..places import home, mount_point
+from ..client.places import home, mount_point
+from ..common.command import Program
 
 # Each is imported only when it is used.
 _VERBS = {
@@ -27,7 +27,7 @@ _VERBS = {
     "deliver": ".deliver:deliver",
     "wake": ".wake:wake",
     "post-new": ".post_new:post_new",
-    "mcp": "..mcp_server:command",
+    "mcp": "..mcp:command",
     "install-hook": ".install_hook:install_hook",
     "uninstall-hook": ".install_hook:uninstall_hook",
     "install-service": ".service:install_service",

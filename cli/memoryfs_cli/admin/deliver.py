@@ -6,12 +6,12 @@ import sys
 
 import click
 
-from memoryfs.mail import limits
-from memoryfs.mail.drop import drop
-from memoryfs.mail.home import Home
-from memoryfs.mail.refusal import Refusal
+from memoryfs.base import limits
+from memoryfs.base.home import Home
+from memoryfs.base.refusal import Refusal
+from memoryfs.maildirs.drop import drop
 
-from ..places import home
+from ..client.places import home
 
 _STATUSES = {errno.ENXIO: os.EX_NOUSER, errno.EINVAL: os.EX_DATAERR, errno.EFBIG: os.EX_DATAERR}
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import click
 
-from memoryfs import probe, strays
-from memoryfs.mail.refusal import Refusal
-from memoryfs.mail.settings import Settings
-from memoryfs.mail.text import one_line
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.settings import Settings
+from memoryfs.base.text import one_line
+from memoryfs.daemon import probe, strays
 
 from ..client import MailError, Mount
-from ..command import json_option
-from ..display import emit, emit_json, paint
-from ..places import home, mount_point
+from ..client.places import home, mount_point
+from ..common.command import json_option
+from ..common.display import emit, emit_json, paint
 from . import install_hook, requirements, server, trial
 from .allow_rules import codex_rules, is_ours
 from .client_settings import SCRIPT, SettingsFile

@@ -5,12 +5,12 @@ import shutil
 import sys
 from contextlib import suppress
 
+from memoryfs.base.home import Home
+from memoryfs.base.refusal import Refusal
 from memoryfs.base.variables import SYSTEM_PATH, login_variables, named_variables
-from memoryfs.mail.home import Home
-from memoryfs.mail.refusal import Refusal
 
-from ..places import home
-from ..session import VARIABLES
+from ..client.places import home
+from ..client.session import VARIABLES
 
 # Any of these shows that an agent's client is above us. The SessionStart hook sets the first.
 _SIGNS_OF_SESSION = (
@@ -38,8 +38,8 @@ def server_environment() -> dict[str, str]:
 
 
 def _named_by_wakes() -> list[str]:
-    from memoryfs.attention.wake_table import Wake
-    from memoryfs.mail.settings import Settings
+    from memoryfs.base.settings import Settings
+    from memoryfs.triggers.wake_table import Wake
 
     names: list[str] = []
     with suppress(Refusal):  # The server reports what is wrong with the file or an entry.

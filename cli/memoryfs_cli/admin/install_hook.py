@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from .. import places
+from ..client import places
 from .allow_rules import HARMLESS_VERBS, allowed_commands, claude_rules, codex_rules
 from .client_settings import SCRIPT, SettingsFile, replace
 

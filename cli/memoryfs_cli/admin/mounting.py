@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from memoryfs import probe, strays
+from memoryfs.daemon import probe, strays
 
 from ..client import CannotLook
-from ..display import remark
-from ..places import mount_point
+from ..client.places import mount_point
+from ..common.display import remark
 from . import requirements, server
 from .environment import server_environment
 

@@ -5,9 +5,9 @@ from subprocess import DEVNULL, Popen
 
 import click
 
-from memoryfs.control import server_command
+from memoryfs.daemon.launcher import server_command
 
-from ..places import home
+from ..client.places import home
 from .install_hook import DATA
 
 
@@ -29,8 +29,8 @@ def post_new(hook_path: bool) -> None:
     if hook_path:
         click.echo(DATA / "hooks/notmuch-post-new")
         return
-    from memoryfs.mail.index.own_database import update_tags
+    from memoryfs.search.own_database import update_tags
 
     if (command := update_tags()) and not os.environ.get("MEMORYFS_IN_POST_NEW_COMMAND"):
-        argv = server_command("memoryfs.attention.post_new", home(), command)
+        argv = server_command("memoryfs.triggers.post_new", home(), command)
         Popen(argv, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)

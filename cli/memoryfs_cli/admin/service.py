@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from memoryfs.control import CANNOT_START
+from memoryfs.daemon.launcher import CANNOT_START
 
-from ..display import emit
-from ..places import home, mount_point
+from ..client.places import home, mount_point
+from ..common.display import emit
 from .client_settings import replace
 from .environment import server_environment
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from .. import places, session
+from ..client import places, session
 from ..client.first_contact import await_answer
 
 

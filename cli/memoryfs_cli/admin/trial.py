@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 
 from ..client import MailError, Mount
-from ..places import mount_point
+from ..client.places import mount_point
 from . import server
 
 _TEXT = "A trial message from memoryfs doctor.\n"

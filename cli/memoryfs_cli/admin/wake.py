@@ -15,16 +15,16 @@ import click
 import tomlkit
 from tomlkit.items import Table
 
-from memoryfs import control
-from memoryfs.attention.wake_table import Wake, is_prefix
-from memoryfs.mail.boxes import is_box_name
-from memoryfs.mail.drop import current_name
-from memoryfs.mail.home import Home
-from memoryfs.mail.settings import Settings
+from memoryfs.base.home import Home
+from memoryfs.base.settings import Settings
+from memoryfs.boxes.boxes import is_box_name
+from memoryfs.daemon import launcher
+from memoryfs.maildirs.drop import current_name
+from memoryfs.triggers.wake_table import Wake, is_prefix
 
 from ..client import CannotLook
-from ..command import Seconds, complete_boxes, json_option
-from ..places import home, mount_point
+from ..client.places import home, mount_point
+from ..common.command import Seconds, complete_boxes, json_option
 from . import server
 from .client_settings import replace
 
@@ -145,7 +145,7 @@ def _list(only: str, as_json: bool) -> None:
 
 def _fire(name: str) -> None:
     ticket = os.urandom(8).hex()
-    while control.status(mount_point()):
+    while launcher.status(mount_point()):
         if fault := server().request("fire", name, ticket):
             raise click.ClickException(f"the wake of {name} failed: {fault}")
         if fault is not None:

@@ -5,7 +5,7 @@ import pwd
 import re
 from contextlib import suppress
 
-from .. import places, session
+from . import places, session
 from .box import Box
 from .errors import CannotLook, NotFound, Refused
 from .files import Folder

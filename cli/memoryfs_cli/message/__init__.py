@@ -2,7 +2,7 @@
 
 import click
 
-from ..command import Program, box_option
+from ..common.command import Program, box_option
 from . import boxes, listing, loop, reading, sending
 from .named_files import read_files_option
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from ..client import CannotLook, Message, NotFound, Record, Refused, Stopped, TimedOut
 from ..client.files import pause
-from ..command import named_box, own_box, session_alarm
-from ..display import emit_json, remark, seconds_since, table
+from ..common.command import named_box, own_box, session_alarm
+from ..common.display import emit_json, remark, seconds_since, table
 from .handler import Handler
 
 T = TypeVar("T")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import click
 
 from ..client import Mount
-from ..command import Verb, boxes_option, complete_boxes, json_option, own_box
-from ..display import emit_json, table
-from ..views import peer_row
+from ..common.command import Verb, boxes_option, complete_boxes, json_option, own_box
+from ..common.display import emit_json, table
+from ..common.views import peer_row
 
 
 @click.command(cls=Verb)

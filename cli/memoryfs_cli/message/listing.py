@@ -6,9 +6,9 @@ import click
 
 from ..client import Mount, Record
 from ..client.box import search_folder
-from ..command import Verb, complete_ids, json_option, limit_option, own_box
-from ..display import Cell, emit_json, on_terminal, remark, table, when
-from ..views import row, show_records, show_remainder
+from ..common.command import Verb, complete_ids, json_option, limit_option, own_box
+from ..common.display import Cell, emit_json, on_terminal, remark, table, when
+from ..common.views import row, show_records, show_remainder
 
 EVERYTHING = ("inbox", "archive", "sent")
 DEEPEST_BRANCH = 24

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..command import Verb, json_option, timeout_option
+from ..common.command import Verb, json_option, timeout_option
 
 
 @click.command(cls=Verb, context_settings={"allow_interspersed_args": False})

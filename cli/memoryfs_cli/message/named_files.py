@@ -11,9 +11,8 @@ from typing import IO, Any
 
 import click
 
-from .. import session
-from ..client import Refused
-from ..command import remember
+from ..client import Refused, session
+from ..common.command import remember
 
 read_files_option = click.option(
     "--read-files",

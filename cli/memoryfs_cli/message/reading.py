@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import click
 
 from ..client import Box, waiting
-from ..command import Verb, complete_ids, json_option, own_box, timeout_option
-from ..display import remark
-from ..views import show_claim, show_message
+from ..common.command import Verb, complete_ids, json_option, own_box, timeout_option
+from ..common.display import remark
+from ..common.views import show_claim, show_message
 
 MARKS = {"read": "read", "unread": "unread", "archived": "archive", "unarchived": "unarchive"}
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from .. import session
-from ..client import Box, CannotLook, Draft, MailError
-from ..command import (
+from ..client import Box, CannotLook, Draft, MailError, session
+from ..common.command import (
     Verb,
     boxes_option,
     complete_boxes,
@@ -19,8 +18,8 @@ from ..command import (
     read_at_most,
     timeout_option,
 )
-from ..display import emit, emit_json, remark
-from ..views import absent_readers
+from ..common.display import emit, emit_json, remark
+from ..common.views import absent_readers
 from .named_files import NamedFile
 from .reading import show_replies
 

@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import click
 
-from .. import places
-from ..client import Box, Mount, NotFound
+from ..client import Box, Mount, NotFound, places
 from ..client.identity import current_session
-from ..command import named_box, own_box, session_alarm
+from ..common.command import named_box, own_box, session_alarm
 
 T = TypeVar("T")
 

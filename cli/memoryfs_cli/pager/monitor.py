@@ -10,7 +10,7 @@ import click
 
 from ..client import Box, CannotLook, Claim, MailError, Refused, Stopped, TimedOut
 from ..client.files import Alarms, pause
-from ..display import emit
+from ..common.display import emit
 from .listener import READER_ALARM, alarms, setting, subscribe, watched_box
 
 DEAF_SECONDS = 30.0

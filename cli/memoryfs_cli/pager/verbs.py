@@ -5,9 +5,9 @@ import math
 import click
 
 from ..client import Box, Record
-from ..command import Program, Seconds, Verb, box_option, json_option, timeout_option
-from ..display import Cell, emit, emit_json, remark, table
-from ..views import show_claim
+from ..common.command import Program, Seconds, Verb, box_option, json_option, timeout_option
+from ..common.display import Cell, emit, emit_json, remark, table
+from ..common.views import show_claim
 from .listener import alarms, setting, subscribe, watched_box
 
 LISTED = 20

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ...client import Box, MailError, Mount, Record
 from ...client.records import Peer, Receipt
-from ...display import Cell, age, seconds_since, shortened
-from ...views import STALLED_SECONDS, peer_row, row
+from ...common.display import Cell, age, seconds_since, shortened
+from ...common.views import STALLED_SECONDS, peer_row, row
 
 _FOLDERS = ("inbox", "archive", "sent")
 _FLOWING = 30

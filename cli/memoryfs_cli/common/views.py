@@ -1,0 +1,124 @@
+"""How messages and boxes are shown."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..client import Box, Claim, MailError, Record
+from ..client.records import Peer
+from .display import (
+    Cell,
+    age,
+    emit,
+    emit_json,
+    on_terminal,
+    paint,
+    remark,
+    seconds_since,
+    shortened,
+    table,
+    when,
+)
+
+STATE_STYLES = {"idle": "green", "busy": "yellow", "blocked": "red"}
+STALLED_SECONDS = 600
+
+
+def row(record: Record) -> list[Cell]:
+    """A message's line: id, time, flags, sender and subject, as in a folder's `.list`."""
+    folder, priority = record["folder"], record.get("priority", "")
+    flags = (
+        ("N" if record["unread"] else {"archive": "A", "sent": "S"}.get(folder, "-"))
+        + {"interrupt": "!", "low": "l"}.get(priority, "-")
+        + ("?" if "expect" in record else "-")
+    )
+    party = "to:" + ",".join(record["to"]) if folder == "sent" else record["from"]
+    subject = f"/memory/{record['subject']}" if folder == "memory" else record["subject"]
+    if on_terminal():
+        flags, party = flags.replace("-", " "), shortened(party, 28)
+    return [
+        (record["id"], "yellow"),
+        when(record["time"]),
+        (flags, "red" if priority == "interrupt" else "green"),
+        (party, "cyan"),
+        (subject, "bold" if record["unread"] else ""),
+    ]
+
+
+def peer_row(peer: Peer, own: str) -> list[Cell]:
+    """A box's line in `who`, as the box `own` sees it."""
+    loops = [f"[loop with {name} stopped]" for name in peer["stopped"]]
+    return [
+        (peer["box"], "cyan"),
+        (peer["state"], STATE_STYLES.get(peer["state"], "dim")),
+        (f"{peer['unread']} unread", "bold" if peer["unread"] else "dim"),
+        (f"oldest {age(peer['oldest_unread'])}" if peer["oldest_unread"] else "-", "dim"),
+        ("listening", "green") if peer["listening"] else ("-", "dim"),
+        (" ".join(filter(None, ["(you)" * (peer["box"] == own), *loops, peer["about"]])), ""),
+    ]
+
+
+def absent_readers(box: Box, id: str) -> list[str]:
+    """The warnings for the sender of a message, such as who is unlikely to read it soon."""
+    warnings = []
+    with suppress(MailError):  # The message is sent, and a failure now would invite a second.
+        warnings += box.warnings(id)
+        reached = {receipt["box"] for receipt in box.receipts(id)}
+        for peer in box.who():
+            name, oldest = peer["box"], peer["oldest_unread"]
+            if name not in reached or peer["group"]:  # Its members read their own copies.
+                continue
+            if peer["state"] in ("dormant", "snoozed", "archived"):
+                warnings.append(f"{name} is {peer['state']}; the message will wait in its box")
+            elif oldest and seconds_since(oldest) > STALLED_SECONDS:
+                warnings.append(f"{name} has {peer['unread']} unread, the oldest for {age(oldest)}")
+    return warnings
+
+
+def show_records(records: Sequence[Record], total: int, as_json: bool) -> None:
+    """Print the newest records of a listing, and say how many were left out."""
+    if as_json:
+        emit_json(records)
+    else:
+        table([row(record) for record in records])
+    show_remainder(len(records), total)
+
+
+def show_remainder(shown: int, total: int) -> None:
+    if total > shown:
+        remark(f"{total - shown:,} more; -n 0 shows all")
+    elif not total and on_terminal():
+        remark("nothing to show")
+
+
+def show_message(box: Box, id: str, as_json: bool) -> None:
+    """Print one message in full."""
+    if as_json:
+        emit_json([box.message(id)])
+    else:
+        emit(_painted_mail(box.quoted(id)))
+
+
+def show_claim(box: Box, claim: Claim, as_json: bool) -> None:
+    """Print what `next` or `take` gave, and only then mark it read."""
+    if as_json:
+        emit_json([*({"notice": text} for text in claim.notices), *map(box.message, claim.ids)])
+    else:
+        emit(_painted_mail(claim.text))
+    claim.ack()
+
+
+def _painted_mail(text: str) -> str:
+    if not on_terminal():
+        return text
+
+    def head(found: re.Match[str]) -> str:
+        fields = (line.partition(":") for line in found[2].splitlines())
+        lines = (
+            paint(name + colon, "cyan") + paint(value, "bold" if name == "Subject" else "")
+            for name, colon, value in fields
+        )
+        return "\n".join([paint(found[1], "yellow"), *lines, ""])
+
+    text = re.sub(r"(?m)^(--- \w+ ---)\n((?:.+\n)+)", head, text)
+    return re.sub(r"(?m)\Amail: .*|^--- end \w+ ---$", lambda line: paint(line[0], "dim"), text)

@@ -1,0 +1,83 @@
+"""The MCP tools on standard input and output, marking mail read only once it is written out."""
+
+import inspect
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server import MCPServer, Server, ServerRequestContext
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.stdio import stdio_server
+
+from ..client import MailError
+from .tools import CALL, INSTRUCTIONS, TOOLS, Call
+
+
+class Output(anyio.AsyncFile[str]):
+    """Standard output, which settles each call when its response has left the process."""
+
+    def __init__(self) -> None:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        super().__init__(sys.stdout)
+        self.unsettled: dict[object, Call] = {}
+
+    async def write(self, line: Any) -> int:
+        written = await super().write(line)
+        await self.flush()
+        response = json.loads(line)
+        if "method" not in response and (call := self.unsettled.pop(response.get("id"), None)):
+            with call.held, suppress(MailError):  # Then it stays unread, and comes again.
+                for mark in call.marks if "result" in response else ():
+                    mark()
+        return written
+
+
+def _check_names(name: str, arguments: dict[str, Any]) -> None:
+    """The SDK drops an argument that it does not know, and the call would seem to have worked."""
+    for tool in TOOLS:
+        if tool.__name__ == name:
+            known = inspect.signature(tool).parameters
+            if unknown := ", ".join(each for each in arguments if each not in known):
+                takes = ", ".join(known) or "none"
+                raise ToolError(
+                    f"nothing was done: {name} has no argument {unknown}; it takes {takes}"
+                )
+
+
+async def serve(box: str | None) -> None:
+    # MCPServer makes schemas and checks arguments; only Server lets us supply the output.
+    tools, output = MCPServer(log_level="WARNING"), Output()
+    for tool in TOOLS:
+        tools.add_tool(
+            tool, description=" ".join(str(tool.__doc__).split()), structured_output=False
+        )
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        listed = await tools.list_tools()
+        for tool in listed:
+            for schema in tool.input_schema, *tool.input_schema["properties"].values():
+                schema.pop("title", None)  # They repeat the names, at a cost in every request.
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
+        CALL.set(call := Call(box))
+        with call.held:
+            try:
+                _check_names(params.name, params.arguments or {})
+                result = await tools.call_tool(params.name, params.arguments or {})
+            except ToolError as error:
+                cause = error.__cause__ if isinstance(error.__cause__, MailError) else error
+                content = types.TextContent(type="text", text=str(cause))
+                return types.CallToolResult(content=[content], is_error=True)
+            await anyio.lowlevel.checkpoint()  # A cancelled call gets no response to settle it.
+            call.held, output.unsettled[ctx.request_id] = call.held.pop_all(), call
+        return result
+
+    server = Server(
+        "memoryfs", instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+    async with stdio_server(stdout=output) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

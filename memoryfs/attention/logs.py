@@ -1,0 +1,51 @@
+"""A box's `events` and `errors`."""
+
+import os
+from collections import deque
+from contextlib import suppress
+
+from memoryfs.base import limits
+from memoryfs.base.text import now, one_line, when
+from memoryfs.boxes.boxes import Box
+
+
+class Events:
+    """An append-only log. Lines wait in memory, so that a send does not pay for a write."""
+
+    def __init__(self, box: Box, unwritten: set["Events"]) -> None:
+        self._box, self._unwritten = box, unwritten
+        self._lines: list[str] = []
+
+    def add(self, text: str) -> None:
+        self._lines.append(f"{when(now())} {text}\n")
+        self._unwritten.add(self)
+
+    def write_out(self) -> None:
+        lines, self._lines = self._lines, []
+        self._unwritten.discard(self)
+        if lines and self._box.exists:
+            with suppress(OSError), open(self._box.events, "ab") as file:  # The disk may be full.
+                if file.tell() >= limits.LOG_BYTES:
+                    file.truncate(0)  # `tail -f` follows this, and repeats nothing.
+                file.write("".join(lines).encode())
+
+    def size(self) -> int:
+        self.write_out()
+        return os.stat(self._box.events).st_size if os.path.exists(self._box.events) else 0
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset >= self.size():
+            return b""
+        with open(self._box.events, "rb") as file:
+            return os.pread(file.fileno(), size, offset)
+
+
+class Errors:
+    def __init__(self) -> None:
+        self._lines: deque[str] = deque(maxlen=limits.ERROR_LINES)
+
+    def add(self, what: str, cause: object) -> None:
+        self._lines.append(f"{when(now())} {one_line(what, 200)}: {one_line(str(cause), 600)}\n")
+
+    def text(self) -> str:
+        return "".join(self._lines)

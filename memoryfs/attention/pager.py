@@ -1,0 +1,156 @@
+"""What goes on at one box: its state, its doorbell, and who waits there."""
+
+import shlex
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from math import inf
+from typing import Protocol
+
+import trio
+
+from memoryfs.attention.doorbell import Doorbell, Verdict
+from memoryfs.attention.logs import Errors, Events
+from memoryfs.attention.notices import Notices
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.catalog import INTERRUPTS, UNREAD
+from memoryfs.maildirs.store import Store
+from memoryfs.runtime.quota import Quota
+from memoryfs.runtime.workers import Data
+
+REPORTED_STATES = ("busy", "idle", "blocked", "dormant", "unknown")
+
+
+class Waiter(Protocol):
+    is_listener: bool
+
+    def stir(self) -> None:
+        """Something changed at the desk."""
+
+
+class Desk:
+    def __init__(
+        self,
+        store: Store,
+        box: Box,
+        mount: str,
+        unwritten: set[Events],
+        on_state: Callable[["Desk", str], None],
+    ) -> None:
+        self.store, self.box, self.mount, self._on_state = store, box, mount, on_state
+        self.events, self.errors = Events(box, unwritten), Errors()
+        self.notices = Notices(store.state, box)
+        self.doorbell = Doorbell(store.catalog, box.number, self.timing)
+        self.doorbell.has_new_notice = bool(self.notices.texts)
+        self.drafts_quota = Quota()
+        self.waiters: dict[Waiter, None] = {}  # in order of arrival
+        self.claimed: set[str] = set()  # the ids and notices that readers hold
+        self.last: Data = b""
+        self.stops = 0
+        self.reported: str = box.properties.get("reported", "unknown")
+        self._alarm: trio.CancelScope | None = None
+
+    @property
+    def folder(self) -> str:
+        return f"{self.mount}/{self.box.name}"
+
+    @property
+    def state(self) -> str:
+        held: str = self.box.properties.get("held", "")
+        return held if held and self._held_for() > 0 else self.reported
+
+    @property
+    def unread(self) -> int:
+        return self.store.catalog.count(self.box.number, UNREAD)
+
+    @property
+    def interrupts(self) -> int:
+        return self.store.catalog.count(self.box.number, INTERRUPTS)
+
+    @property
+    def listening(self) -> int:
+        return sum(waiter.is_listener for waiter in self.waiters)
+
+    def timing(self, key: str) -> float:
+        return float(self.box.properties.get(key, getattr(self.store.settings, key)))
+
+    def report(self, state: str) -> None:
+        """What the box's client is doing: one of REPORTED_STATES. A snooze outranks it."""
+        if state != (before := self.reported):
+            self.reported = state
+            with suppress(Refusal):  # On a full disk it holds until the next start.
+                self.store.boxes.set_property(self.box, "reported", state)
+            self._state_changed()
+            self._on_state(self, before)
+
+    def hold(self, state: str | None, seconds: float = inf) -> None:
+        """Snooze or archive the box; None ends that."""
+        until = time.time() + seconds if state and seconds < inf else None
+        with self.store.state.atomically():
+            self.store.boxes.set_property(self.box, "held", state)
+            self.store.boxes.set_property(self.box, "held until", until)
+        self._state_changed()
+
+    def notify(self, text: str) -> None:
+        self.notices.add(text)
+        self.doorbell.notice_arrived()
+        self.events.add("notice")
+        self.stir()
+
+    def stir(self) -> None:
+        for waiter in list(self.waiters):
+            waiter.stir()
+
+    def verdict(self) -> Verdict:
+        """Waiters are stirred when time alone would change it."""
+        self.doorbell.has_new_notice &= bool(self.notices.texts)
+        verdict = self.doorbell.verdict(self.state)
+        held_for = self._held_for()
+        at = min(verdict.changes_at, trio.current_time() + held_for if held_for > 0 else inf)
+        if self._alarm:
+            self._alarm.deadline = min(at, self._alarm.deadline)
+        elif at < inf and self.waiters:
+            self._alarm = trio.CancelScope(deadline=at)
+            self.store.nursery.start_soon(self._stir_at, self._alarm)
+        return verdict
+
+    def page(self) -> str:
+        """The doorbell's line. It holds nothing that a peer wrote."""
+        counts = f"{self.unread} unread"
+        if self.interrupts:
+            counts += f" ({_counted(self.interrupts, 'interrupt')})"
+        if self.notices.texts:
+            counts += f", {_counted(len(self.notices.texts), 'notice')}"
+        return f"{counts} for {', '.join(self._addresses())}: cat {shlex.quote(self.folder)}/next\n"
+
+    def _addresses(self) -> list[str]:
+        """Of this box and its groups, those that the latest unread mail names."""
+        ours, pending = {self.box}, [self.box]
+        while pending:
+            pending += (groups := pending.pop().groups - ours)
+            ours |= groups
+        named: set[Box | None] = set()
+        if len(ours) > 1:
+            latest = islice(self.store.views.unread(self.box).rows(newest_first=True), 10)
+            records = (row.record for row in latest)
+            named = {self.store.boxes.get(n) for r in records for n in r["to"] + r["cc"]}
+        return sorted(box.name for box in ours if box in named)[:3] or [self.box.name]
+
+    def _held_for(self) -> float:
+        return float(self.box.properties.get("held until", inf) - time.time())
+
+    def _state_changed(self) -> None:
+        self.events.add(f"state {self.state}")
+        self.stir()
+
+    async def _stir_at(self, alarm: trio.CancelScope) -> None:
+        with alarm:
+            await trio.sleep_forever()
+        self._alarm = None
+        self.stir()
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,47 @@
+"""Where things are in the home, and which format they have."""
+
+import errno
+import os
+from pathlib import Path
+
+from memoryfs.base.refusal import Refusal
+
+FORMAT = 1
+
+
+class Home:
+    def __init__(self, path: str) -> None:
+        self.path = os.path.abspath(path)
+        self.config = f"{self.path}/config.toml"
+        self.boxes = f"{self.path}/boxes"
+        self.spool = f"{self.path}/spool"
+        self.queue = f"{self.path}/queue"
+        self.outgoing = f"{self.path}/outgoing"
+        self.state = f"{self.path}/state"
+        self.cache = f"{self.path}/cache"
+        self.logs = f"{self.path}/logs"
+        self.strays = f"{self.path}/strays"
+        self.last_mount_point = f"{self.state}/mount-point"
+        self.lock = f"{self.state}/lock"
+        self.socket = f"{self.state}/admin"
+
+    def box_paths(self, name: str) -> tuple[str, str, str]:
+        """All that carries a box's name: its maildir, its writable folders and its events."""
+        return f"{self.boxes}/{name}", f"{self.state}/boxes/{name}", f"{self.logs}/events/{name}"
+
+    def prepare(self) -> None:
+        """Make what is missing. A home of a newer format is refused before anything is touched."""
+        marker = Path(self.path, "format")
+        found = marker.read_text(errors="replace").strip() if marker.exists() else ""
+        if found and found != str(FORMAT):
+            raise Refusal(
+                errno.EPROTO,
+                f"{self.path} has store format {found[:20]}, and this memoryfs reads format "
+                f"{FORMAT}; upgrade memoryfs",
+            )
+        os.makedirs(self.path, mode=0o700, exist_ok=True)
+        os.chmod(self.path, 0o700)
+        if not found:
+            marker.write_text(f"{FORMAT}\n")
+        for folder in (self.spool, self.queue, self.outgoing, self.cache, *self.box_paths("")):
+            os.makedirs(folder, exist_ok=True)

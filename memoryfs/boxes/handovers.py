@@ -1,0 +1,63 @@
+"""The record of what a session's box has handed over, until the session is known to have it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import now
+from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.database import State
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS handovers (
+    box REFERENCES boxes ON DELETE CASCADE, key TEXT, is_notice INTEGER, stamp INTEGER,
+    PRIMARY KEY (box, key))
+"""
+
+
+@dataclass
+class Handover:
+    """One message or notice that a reader took.
+
+    A restart forgets `digest` and `is_shown`, which can only cause a repeat.
+    """
+
+    key: str  # a message's id, or a notice's text
+    is_notice: bool = False
+    stamp: int = field(default_factory=now)
+    digest: bytes = b""  # of the text that the reader got, where that is known
+    is_shown: bool = False  # it is in the conversation, but the model may not have been asked yet
+
+
+class Handovers:
+    """The handovers that are still unconfirmed. On a full disk they live in memory alone."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.has_session: Callable[[Box], bool] = lambda box: False
+        self._by_box: dict[int, dict[str, Handover]] = {}
+        state.define(_SCHEMA)
+        for box, key, is_notice, stamp in state.rows("SELECT * FROM handovers ORDER BY rowid"):
+            self._by_box.setdefault(box, {})[key] = Handover(key, bool(is_notice), stamp)
+
+    def of(self, box: Box) -> list[Handover]:
+        return list(self._by_box.get(box.number, {}).values())
+
+    def add(self, box: Box, handover: Handover) -> None:
+        """Record a handover, if the box has a live session."""
+        if self.has_session(box):
+            self._by_box.setdefault(box.number, {})[handover.key] = handover
+            values = (box.number, handover.key, handover.is_notice, handover.stamp)
+            with suppress(Refusal):
+                self._state.change("REPLACE INTO handovers VALUES (?, ?, ?, ?)", *values)
+
+    def drop(self, box: Box, key: str) -> None:
+        pending = self._by_box.get(box.number, {})
+        if pending.pop(key, None):
+            if not pending:
+                del self._by_box[box.number]
+            with suppress(Refusal):
+                self._state.change(
+                    "DELETE FROM handovers WHERE box = ? AND key = ?", box.number, key
+                )

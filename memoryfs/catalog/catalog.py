@@ -1,0 +1,224 @@
+"""catalog.db: a row for each file in each box. All of it can be derived again.
+
+Changes are synchronous and are committed later, in bulk. What a crash loses is found again,
+because the folders' change times are committed with the rows.
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import fields
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from memoryfs.base import limits
+from memoryfs.catalog.rows import Place, Row
+from memoryfs.formats.headers import Priority
+
+_VERSION = 8  # Raise it with any change to the schema or to how rows are derived.
+_COLUMNS = [each.name for each in fields(Row)]
+_CHANGING = ["uniq", "file", "priority", "place", "unread", "owed", "size", "line", "json"]
+_SCHEMA = f"""
+CREATE TABLE mail (seq INTEGER PRIMARY KEY, {", ".join(_COLUMNS[1:])});
+CREATE INDEX by_id ON mail (id, box);
+CREATE INDEX by_file ON mail (box, uniq);
+CREATE INDEX by_message_id ON mail (box, message_id);
+-- This one holds all that `ls` and `.list` need, which makes them three times as fast.
+CREATE INDEX by_place ON mail (box, place, stamp, seq, line, name, size);
+CREATE INDEX by_thread ON mail (box, thread, stamp);
+CREATE INDEX by_parent ON mail (box, parent) WHERE parent != '';
+CREATE INDEX corrections ON mail (box, supersedes) WHERE supersedes != '';
+CREATE INDEX thread_starts ON mail (box, stamp, seq, name, place, echo, thread, first) WHERE first;
+CREATE INDEX unread ON mail (box, stamp) WHERE unread;
+CREATE INDEX ringing ON mail (box, seq) WHERE unread AND priority >= 0;
+CREATE INDEX interrupts ON mail (box, stamp) WHERE unread AND priority > 0;
+CREATE INDEX owed ON mail (box, stamp) WHERE owed;
+CREATE INDEX awaited ON mail (author, id) WHERE owed;
+CREATE INDEX stale ON mail (box, seq) WHERE stale;
+CREATE TABLE mentions (box, message_id, thread, PRIMARY KEY (box, message_id)) WITHOUT ROWID;
+CREATE INDEX mentions_by_thread ON mentions (box, thread);
+CREATE TABLE tags (
+    owner, tag, at, item, line_size, json_size, PRIMARY KEY (owner, tag, at, item)) WITHOUT ROWID;
+CREATE INDEX tags_by_item ON tags (item);
+CREATE TABLE tag_totals (owner, tag, count, lines, jsons, PRIMARY KEY (owner, tag)) WITHOUT ROWID;
+CREATE TRIGGER tagged AFTER INSERT ON tags BEGIN
+    INSERT INTO tag_totals VALUES (new.owner, new.tag, 1, new.line_size, new.json_size)
+    ON CONFLICT DO UPDATE
+    SET count = count + 1, lines = lines + new.line_size, jsons = jsons + new.json_size; END;
+CREATE TRIGGER untagged AFTER DELETE ON tags BEGIN
+    UPDATE tag_totals SET count = count - 1, lines = lines - old.line_size,
+    jsons = jsons - old.json_size WHERE owner = old.owner AND tag = old.tag;
+    DELETE FROM tag_totals WHERE owner = old.owner AND tag = old.tag AND NOT count; END;
+CREATE TABLE notes (item INTEGER PRIMARY KEY, owner, path, digest, note_id);
+CREATE INDEX notes_by_path ON notes (owner, path, item);
+CREATE TABLE totals (box INTEGER PRIMARY KEY, totals);
+CREATE TABLE facts (key PRIMARY KEY, value) WITHOUT ROWID;
+"""
+_INSERT = f"INSERT INTO mail VALUES ({', '.join('?' * len(_COLUMNS))})"
+_UPDATE = f"UPDATE mail SET stale = 1, {', '.join(f'{c} = ?' for c in _CHANGING)} WHERE seq = ?"
+_all_values = attrgetter(*_COLUMNS)
+_changing_values = attrgetter(*_CHANGING, "seq")
+_ROOM_TO_COMMIT = 8 * limits.MIB
+
+# Totals are kept for each Place and for these two.
+UNREAD = len(Place)
+INTERRUPTS = UNREAD + 1
+Totals = list[list[int]]  # of messages, of bytes in .list and of bytes in .json
+
+
+def _no_totals() -> Totals:
+    return [[0, 0, 0] for _ in range(INTERRUPTS + 1)]
+
+
+class Catalog:
+    def __init__(self, cache: str, made_for: str) -> None:
+        """`made_for` is all that rows depend on besides the mail; if it changed, start anew."""
+        self._cache = cache
+        self._boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        self._dirty: set[int] = set()
+        self.versions: dict[int, int] = defaultdict(int)  # counts each box's changes
+        try:
+            self._open(f"{_VERSION} {made_for}")
+        except sqlite3.DatabaseError:
+            self._db.close()
+            discard(cache)
+            self._open(f"{_VERSION} {made_for}")
+
+    def _open(self, made_for: str) -> None:
+        os.makedirs(self._cache, exist_ok=True)
+        self._db = sqlite3.connect(f"{self._cache}/catalog.db", cached_statements=256)
+        self.run = self._db.execute
+        self._db.executescript(
+            "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;"
+            "PRAGMA cache_size=-32000; PRAGMA cache_spill=OFF; PRAGMA temp_store=MEMORY;"
+            "PRAGMA wal_autocheckpoint=100"  # pages; the usual 1,000 stall the loop for 6 ms
+        )
+        if is_new := not self.value("SELECT count(*) FROM sqlite_schema"):
+            self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT")
+            self.set_fact("made for", made_for)
+        # It is never synced while open, so after a power cut it cannot be trusted.
+        if self.fact("made for") != made_for or self.fact("open in") not in (None, self._boot):
+            raise sqlite3.DatabaseError
+        self.needs_recovery = is_new or self.fact("open in") is not None
+        self.last_seq: int = self.value("SELECT max(seq) FROM mail") or 0
+        self.totals: dict[int, Totals] = defaultdict(_no_totals)
+        self.totals.update((box, json.loads(t)) for box, t in self.run("SELECT * FROM totals"))
+        self.set_fact("open in", self._boot)
+        self._sync()
+
+    def value(self, query: str, *values: object) -> Any:
+        found = self.run(query, values).fetchone()
+        return found and found[0]
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        return [each[0] for each in self.run(query, values)]
+
+    def row(self, condition: str, *values: object) -> Row | None:
+        found = self.run(f"SELECT * FROM mail {condition} LIMIT 1", values).fetchone()
+        return Row(*found) if found else None
+
+    def rows(self, condition: str, *values: object) -> list[Row]:
+        return [Row(*each) for each in self.run(f"SELECT * FROM mail {condition}", values)]
+
+    def fact(self, key: str) -> Any:
+        return self.value("SELECT value FROM facts WHERE key = ?", key)
+
+    def set_fact(self, key: str, value: object) -> None:
+        self.run("REPLACE INTO facts VALUES (?, ?)", (key, value))
+
+    def next_seq(self) -> int:
+        self.last_seq += 1
+        return self.last_seq
+
+    def insert(self, row: Row) -> None:
+        self.run(_INSERT, _all_values(row))
+        self._count(row, 1)
+
+    def update(self, old: Row, new: Row) -> None:
+        self.run(_UPDATE, _changing_values(new))
+        self._count(old, -1)
+        self._count(new, 1)
+
+    def delete(self, row: Row) -> None:
+        for table, key in (("mail", "seq"), ("tags", "item"), ("notes", "item")):
+            self.run(f"DELETE FROM {table} WHERE {key} = ?", (row.seq,))
+        self._count(row, -1)
+
+    def drop_box(self, box: int) -> None:
+        for table in ("mail", "mentions", "totals"):
+            self.run(f"DELETE FROM {table} WHERE box = ?", (box,))
+        for table in ("tags", "tag_totals", "notes"):
+            self.run(f"DELETE FROM {table} WHERE owner = ?", (box,))
+        self.run("DELETE FROM facts WHERE key GLOB ?", (f"folder {box} *",))
+        self.totals.pop(box, None)
+        self._dirty.discard(box)
+
+    def _count(self, row: Row, sign: int) -> None:
+        totals = self.totals[row.box]
+        counted = [totals[row.place]]
+        if row.unread:
+            counted.append(totals[UNREAD])
+            if row.priority == Priority.INTERRUPT:
+                counted.append(totals[INTERRUPTS])
+        for total in counted:
+            total[0] += sign
+            total[1] += sign * len(row.line)
+            total[2] += sign * len(row.json)
+        self._dirty.add(row.box)
+        self.versions[row.box] += 1
+
+    def count(self, box: int, place: int) -> int:
+        return self.totals[box][place][0]
+
+    def size(self, box: int) -> int:
+        """How many rows it has."""
+        return sum(self.count(box, place) for place in Place)
+
+    def commit(self) -> None:
+        """A failed commit would undo rows that were shown, so on a full disk they wait."""
+        if self._db.in_transaction and self._has_room(0):
+            for box in self._dirty:
+                self.run("REPLACE INTO totals VALUES (?, ?)", (box, json.dumps(self.totals[box])))
+            self._dirty.clear()
+            self._db.commit()
+
+    def scrub(self) -> bool:
+        """Leave no trace of deleted rows in the files. False if there is no room for that."""
+        self.commit()
+        size = self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
+        if self._db.in_transaction or not self._has_room(size):
+            return False
+        self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        return True
+
+    def _has_room(self, size: int) -> bool:
+        return shutil.disk_usage(os.path.dirname(self._cache)).free >= size + _ROOM_TO_COMMIT
+
+    def close(self) -> None:
+        self._sync()
+        self.set_fact("open in", None)
+        self.commit()
+        self._db.close()
+
+    def _sync(self) -> None:
+        self.commit()
+        if not self._db.in_transaction:
+            self._db.executescript(
+                "PRAGMA synchronous=FULL; PRAGMA wal_checkpoint; PRAGMA synchronous=OFF"
+            )
+
+
+def discard(cache: str) -> None:
+    """The index goes too: only the catalog knows how far it had come."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(cache)
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    """Whether the database itself is at fault, and not the statement."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR)

@@ -1,0 +1,265 @@
+"""Deriving rows from files. It is the same for a send, a dropped file and a rebuild."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from email.utils import formatdate
+from functools import lru_cache
+from typing import Any
+
+from memoryfs.base.settings import DEFAULT_DOMAIN
+from memoryfs.base.text import exactly_when, one_line
+from memoryfs.boxes.boxes import Box, Boxes
+from memoryfs.boxes.exemptions import Exemptions
+from memoryfs.catalog import tags, threads
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.history import History
+from memoryfs.catalog.rows import EXTERNAL, Place, Record, Row, message_name, priority_name
+from memoryfs.formats import maildir, tag_syntax
+from memoryfs.formats.headers import Head, Link, Priority
+from memoryfs.formats.maildir import ARCHIVED, SEEN, Shelf
+from memoryfs.formats.mime import Letter
+
+# Told what happened ("received", "sent", "read", "archived"...), where, and to which row.
+Observer = Callable[[str, Box, Row], None]
+_FOLDERS = ("inbox", "archive", "sent", "memory", "superseded", "superseded")
+
+
+class Filing:
+    def __init__(
+        self,
+        catalog: Catalog,
+        boxes: Boxes,
+        tagging: tags.Tags,
+        exemptions: Exemptions,
+        domain: str,
+    ) -> None:
+        self._catalog, self._boxes, self._tags = catalog, boxes, tagging
+        self._exemptions = exemptions
+        self._find = Finder(catalog)
+        self._history = History(catalog)
+        self._domains = {domain, DEFAULT_DOMAIN}
+        # One message for a thousand boxes is filed a thousand times.
+        self._all_short = lru_cache(4)(lambda addresses: [self.short(each) for each in addresses])
+        self.observers: list[Observer] = []
+
+    def short(self, address: str) -> str:
+        """An address as it is shown: without the domain, if that is ours."""
+        name, _, domain = address.rpartition("@")
+        return name if domain.lower() in self._domains else address
+
+    def add(
+        self, box: Box, shelf: int, file: bytes, stamp: int, letter: Letter, *, quietly: bool
+    ) -> None:
+        head, author = letter.head, self._author(box, shelf, letter)
+        row = Row(
+            seq=self._catalog.next_seq(),
+            box=box.number,
+            id=letter.id,
+            stamp=stamp,
+            shelf=int(shelf),
+            uniq=maildir.unique_of(file),
+            file=file,
+            author=author,
+            message_id=head.message_id or letter.id,
+            parent=head.parent.message_id,
+            parent_id=head.parent.id if isinstance(author, int) else "",
+            supersedes=head.supersedes.message_id,
+            stated_priority=int(head.priority),
+            automatic=head.automatic,
+            expects_reply=head.expects_reply,
+            echo=shelf == Shelf.SENT and self.short(head.sender) in head.recipients,
+            body_size=letter.body_size,
+            name=b"",
+        )
+        if shelf == Shelf.NOTES:
+            self._add_note(row, letter)
+            return
+        threads.join(self._catalog, row, [*head.references, row.parent, row.supersedes])
+        twins = [] if _starts_thread(row) else self._twins(row)
+        if any((each.shelf == Shelf.SENT) == (shelf == Shelf.SENT) for each in twins):
+            row.place = int(Place.HIDDEN)
+        record = self._new_record(row, letter)
+        self._derive(row, record)
+        self._catalog.insert(row)
+        self._tags.list_row(row, record["tags"])
+        self._refresh_relatives(row)
+        if not quietly and row.place != Place.HIDDEN:
+            self._tell("sent" if shelf == Shelf.SENT else "received", row)
+
+    def remove(self, row: Row) -> None:
+        """Its file is gone."""
+        self._catalog.delete(row)
+        if row.shelf == Shelf.NOTES:
+            return
+        threads.leave(self._catalog, row)
+        twin = next((each for each in self._twins(row) if each.place == Place.HIDDEN), None)
+        if twin and row.place != Place.HIDDEN:
+            self.refresh(twin, place=int(Place.INBOX))
+        self._refresh_relatives(row)
+        self._tell("removed", row)
+
+    def rederived(self, old: Row, **changes: Any) -> Row:
+        row = replace(old, **changes)
+        self._derive(row, old.record)
+        return row
+
+    def renamed(self, old: Row, file: bytes) -> None:
+        self.refresh(old, file=file, uniq=maildir.unique_of(file))
+        self._refresh_later_versions(old)
+
+    def _refresh_later_versions(self, row: Row) -> None:
+        while row.place == Place.SUPERSEDED and (later := self._find.replacement(row)):
+            self.refresh(row := later)
+
+    def refresh(self, old: Row, **changes: Any) -> None:
+        """Derive a row again, since something that it depends on has changed."""
+        row = self.rederived(old, **changes)
+        if row == old:
+            return
+        self._catalog.update(old, row)
+        self._tags.unlist_row(row)
+        self._tags.list_row(row, row.record["tags"])
+        for change in _changes(old, row):
+            self._tell(change, row)
+
+    def _add_note(self, row: Row, letter: Letter) -> None:
+        is_current, outdated = self._history.add(row, letter.head)
+        row.message_id = row.parent = row.supersedes = ""  # Notes and mail never refer to another.
+        row.place = int(Place.MEMORY if is_current else Place.HIDDEN)
+        row.show(self._new_record(row, letter) | {"folder": _FOLDERS[row.place]})
+        self._catalog.insert(row)
+        for old in filter(None, map(self._find.by_seq, outdated)):
+            self._catalog.update(old, replace(old, place=int(Place.HIDDEN)))
+
+    def _twins(self, row: Row) -> list[Row]:
+        return self._catalog.rows("WHERE id = ? AND box = ?", row.id, row.box)
+
+    def _author(self, box: Box, shelf: int, letter: Letter) -> int | str:
+        claimed = self._boxes.get(letter.head.sender.partition("@")[0])
+        if shelf >= Shelf.SENT:
+            return box.number
+        sent = f"SELECT 1 FROM mail WHERE id = ? AND box = ? AND shelf = {Shelf.SENT}"
+        if claimed and self._catalog.value(sent, letter.id, claimed.number):
+            return claimed.number
+        return letter.head.sender.lower()
+
+    def _new_record(self, row: Row, letter: Letter) -> Record:
+        head, local = letter.head, isinstance(row.author, int)
+        sender = head.sender.partition("@")[0] if local else head.sender + EXTERNAL
+        subject = head.subject or "(no subject)"
+        name = message_name(row.stamp, sender, subject, row.id)
+        row.name = name.encode()
+        record: Record = {
+            "id": row.id,
+            "time": exactly_when(row.stamp),
+            "file": name,
+            "from": sender,
+            "to": self._all_short(head.to),
+            "cc": self._all_short(head.cc),
+            "date": head.date or formatdate(row.stamp // 1_000_000),
+            "subject": subject,
+            "folder": "",
+            "unread": False,
+            "external": not local,
+            "tags": tag_syntax.usable(head.tags) if head.tags else [],
+        }
+        return record | self._optional_fields(row, head, letter.attachments)
+
+    def _optional_fields(self, row: Row, head: Head, attachments: list[str]) -> Record:
+        fields = {
+            "topic": head.topic,
+            "expect": row.expects_reply and "reply",
+            "status": head.status,
+            "automatic": row.automatic,
+            "in_reply_to": row.parent and self._id_for(row, head.parent),
+            "supersedes": row.supersedes and self._id_for(row, head.supersedes),
+            "attachments": attachments,
+        }
+        return {key: value for key, value in fields.items() if value}
+
+    def _id_for(self, row: Row, link: Link) -> str:
+        if link.id and isinstance(row.author, int):
+            return link.id
+        known = self._find.by_message_id(row.box, link.message_id)
+        earlier = [each for each in known if each.stamp <= row.stamp]  # the same after a rebuild
+        return earlier[0].id if earlier else f"<{one_line(link.message_id)}>"
+
+    def _derive(self, row: Row, record: Record) -> None:
+        if row.place != Place.HIDDEN and row.shelf != Shelf.NOTES:
+            flags = maildir.flags_of(row.file)
+            record.pop("superseded_by", None)
+            if not _starts_thread(row) and (replacement := self._find.replacement(row)):
+                row.place, record["superseded_by"] = int(Place.SUPERSEDED), replacement.id
+            elif row.shelf == Shelf.SENT:
+                row.place = int(Place.SENT)
+            else:  # T is what a mail reader's delete key sets.
+                row.place = int(Place.ARCHIVE if ARCHIVED in flags or "T" in flags else Place.INBOX)
+            self._derive_priority(row, record)
+            row.unread = row.place == Place.INBOX and SEEN not in flags
+            row.owed = row.expects_reply and self._is_open(row, record)
+        record["folder"], record["unread"] = _FOLDERS[row.place], bool(row.unread)
+        record["tags"] = self._tags.of(row, record["tags"])
+        row.show(record)
+
+    def _derive_priority(self, row: Row, record: Record) -> None:
+        earlier = self._find.replaced_by(row) if row.shelf != Shelf.SENT else []
+        is_urgent = any(map(_calls_for_interrupt, earlier))
+        row.priority = int(Priority.INTERRUPT) if is_urgent else row.stated_priority
+        record.pop("priority", None)
+        if row.priority:
+            record["priority"] = priority_name(row.priority)
+
+    def _is_open(self, question: Row, record: Record) -> bool:
+        if question.place == Place.SENT:
+            return bool(self.silent_hosts(question, record))
+        if question.place != Place.INBOX or self._exemptions.covers(question.id, question.box):
+            return False
+        return question.box not in self._repliers(question)
+
+    def silent_hosts(self, question: Row, record: Record) -> list[str]:
+        """The addresses on other hosts from which no reply has come."""
+        remote = [each for each in record["to"] + record["cc"] if "@" in each]
+        replied = self._repliers(question) if remote else []
+        return [each for each in remote if each.lower() not in replied]
+
+    def _repliers(self, question: Row) -> list[int | str]:
+        query = "SELECT author FROM mail WHERE box = ? AND parent = ? AND parent != ''"
+        query += " AND parent_id IN ('', ?)"
+        return self._catalog.column(query, question.box, question.message_id, question.id)
+
+    def _refresh_relatives(self, row: Row) -> None:
+        for earlier in self._find.replaced_by(row):
+            self.refresh(earlier)
+        self._refresh_later_versions(row)
+        for parent in self._find.by_message_id(row.box, row.parent):
+            if parent.expects_reply:
+                self.refresh(parent)
+
+    def _tell(self, what: str, row: Row) -> None:
+        if box := self._boxes.by_number.get(row.box):
+            for observer in self.observers:
+                observer(what, box, row)
+
+
+def _starts_thread(row: Row) -> bool:
+    """True of a row about to be inserted that no other is related to, as most are."""
+    return row.thread == row.seq and not row.json
+
+
+def _calls_for_interrupt(earlier: Row) -> bool:
+    was_read = earlier.shelf != Shelf.SENT and SEEN in maildir.flags_of(earlier.file)
+    return was_read or earlier.priority == Priority.INTERRUPT
+
+
+def _changes(old: Row, new: Row) -> list[str]:
+    if new.place >= Place.SUPERSEDED:
+        return ["superseded"] if old.place < Place.SUPERSEDED else []
+    changes = []
+    if old.unread != new.unread:
+        changes.append("unread" if new.unread else "read")
+    if old.place != new.place:
+        changes.append("archived" if new.place == Place.ARCHIVE else "unarchived")
+    if old.owed and not new.owed and not changes:
+        changes.append("answered")
+    return changes or ["changed"]

@@ -1,0 +1,97 @@
+"""Finding single messages: by id, by Message-ID, by file, and from version to version."""
+
+import errno
+from operator import attrgetter
+from typing import Any, Protocol
+
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import quoted
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.rows import Place, Row, id_in
+from memoryfs.catalog.views import RECEIVED
+from memoryfs.formats import maildir
+
+
+class Version(Protocol):
+    id: str
+    stamp: int
+    author: Any  # a box for local mail and an address otherwise, so that the two never match
+    message_id: str
+    supersedes: Any
+
+
+def replaces(later: Version, earlier: Version) -> bool:
+    """Whether a message that claims to supersede another does."""
+    # Mail from outside may supersede itself, or in a ring. Then the last delivered stands.
+    in_order = not earlier.supersedes or (later.stamp, later.id) > (earlier.stamp, earlier.id)
+    return later.author == earlier.author and in_order and later.message_id != earlier.message_id
+
+
+class Finder:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def by_seq(self, seq: int) -> Row | None:
+        return self._catalog.row("WHERE seq = ?", seq)
+
+    def copies(self, box: Box, id: str) -> list[Row]:
+        """This box's rows for an id, the one that stands for it first."""
+        rows = self._catalog.rows("WHERE id = ? AND box = ?", id, box.number)
+        return sorted(rows, key=attrgetter("place", "shelf"))
+
+    def get(self, box: Box, id: str) -> Row | None:
+        return next(iter(self.copies(box, id)), None)
+
+    def named(self, box: Box, prefix: str) -> Row:
+        """The message whose id is, or alone starts with, `prefix`. Its file's name will do too."""
+        start = id_in(prefix).lower()
+        start = start if start.isascii() and start else "?"
+        ids = self._catalog.column(
+            "SELECT DISTINCT id FROM mail INDEXED BY by_id"
+            " WHERE id BETWEEN ? AND ? AND box = ? LIMIT 2",
+            *(start, start + "~", box.number),
+        )
+        if len(ids) > 1:
+            raise Refusal(errno.ENOTUNIQ, f"several ids start with {quoted(prefix)}; give more")
+        if not ids:
+            raise Refusal(errno.ENXIO, f"{box.name} holds no message with the id {quoted(prefix)}")
+        return self.copies(box, ids[0])[0]
+
+    def holders(self, id: str) -> list[Row]:
+        """Every box's received copy."""
+        shown = f"{RECEIVED} AND place != {Place.HIDDEN}"
+        return self._catalog.rows(f"WHERE id = ? AND {shown} ORDER BY box", id)
+
+    def by_message_id(self, box: int, message_id: str) -> list[Row]:
+        if not message_id:
+            return []
+        return self._catalog.rows("WHERE box = ? AND message_id = ? LIMIT 100", box, message_id)
+
+    def by_unique_name(self, box: Box, shelf: int, file: bytes) -> list[Row]:
+        """The row for this file, if there is one, under whatever flags."""
+        unique = maildir.unique_of(file)
+        condition = "INDEXED BY by_file WHERE box = ? AND uniq = ? AND shelf = ?"
+        return self._catalog.rows(condition, box.number, unique, shelf)
+
+    def replaced_by(self, row: Row) -> list[Row]:
+        """The earlier version's rows."""
+        earlier = self.by_message_id(row.box, row.supersedes)
+        return [each for each in earlier if replaces(row, each)]
+
+    def replacement(self, row: Row) -> Row | None:
+        condition = "WHERE box = ? AND supersedes = ? AND supersedes != ''"
+        later = self._catalog.rows(condition, row.box, row.message_id)
+        return next((each for each in later if replaces(each, row)), None)
+
+    def newest(self, row: Row) -> Row:
+        while row.place == Place.SUPERSEDED and (later := self.replacement(row)):
+            row = later
+        return row
+
+    def versions(self, row: Row) -> list[Row]:
+        """Newest first."""
+        versions = [self.newest(row)]
+        while earlier := self.replaced_by(versions[-1]):
+            versions.append(earlier[0])
+        return versions

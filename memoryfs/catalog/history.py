@@ -1,0 +1,83 @@
+"""The versions of notes. Each is a message whose Memoryfs-Note header says what happened."""
+
+import os
+from dataclasses import dataclass
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.rows import Row
+from memoryfs.formats.headers import Head
+
+DELETED = "deleted"
+CREATED = "created"  # empty from the start: editors make such files, so it is not a version
+_VERSIONS = "SELECT item, digest, note_id FROM notes WHERE owner = ? AND path = ? ORDER BY item"
+
+
+@dataclass
+class Version:
+    seq: int
+    digest: str  # of the content, DELETED or CREATED
+    message_id: str
+
+
+def note_header(path: str, digest: str, moved_from: str = "") -> str:
+    path, moved_from = (quote_from_bytes(os.fsencode(each)) for each in (path, moved_from))
+    return f"{path} {digest} {moved_from}".strip()
+
+
+class History:
+    """Paths are relative to `memory/`."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def add(self, row: Row, head: Head) -> tuple[bool, list[int]]:
+        """Whether the row is now a current note, and the seqs of those that it outdates."""
+        path, digest, moved_from = map(unquote_to_bytes, [*head.note.split(), "", "", ""][:3])
+        if not digest:
+            return False, []
+        latest = [self.latest(row.box, os.fsdecode(each)) for each in (path, moved_from)]
+        move = "UPDATE notes SET path = ? WHERE owner = ? AND path = ?"
+        self._catalog.run(move, (path, row.box, moved_from))
+        values = (row.seq, row.box, path, digest.decode("latin-1"), head.message_id)
+        self._catalog.run("INSERT INTO notes VALUES (?, ?, ?, ?, ?)", values)
+        return digest != DELETED.encode(), [each.seq for each in latest if each]
+
+    def latest(self, box: int, path: str) -> Version | None:
+        found = self._catalog.run(f"{_VERSIONS} DESC LIMIT 1", (box, os.fsencode(path))).fetchone()
+        return Version(*found) if found else None
+
+    def entries(self, box: int, path: str) -> list[Version]:
+        """Oldest first, with deletions and renames."""
+        return [Version(*each) for each in self._catalog.run(_VERSIONS, (box, os.fsencode(path)))]
+
+    def versions(self, box: int, path: str) -> list[Version]:
+        """Oldest first: each content that differs from the one before."""
+        saved = [each for each in self.entries(box, path) if each.digest not in (DELETED, CREATED)]
+        return [v for i, v in enumerate(saved) if not i or v.digest != saved[i - 1].digest]
+
+    def paths(self, box: int, folder: str = "") -> list[str]:
+        """Of every note that there is or was below a folder."""
+        start = os.fsencode(folder and folder + "/")
+        query = "SELECT DISTINCT path FROM notes WHERE owner = ? AND path BETWEEN ? AND ?"
+        return [
+            os.fsdecode(p) for p in self._catalog.column(query, box, start, start + b"\xff\xff")
+        ]
+
+    def notes_that_held(self, digests: set[str]) -> set[tuple[int, str]]:
+        """The box and path of every note that has had one of these contents."""
+        rows = self._catalog.run("SELECT owner, path, digest FROM notes", ()) if digests else ()
+        return {(box, os.fsdecode(path)) for box, path, digest in rows if digest in digests}
+
+    def has_versions(self, box: int, path: str) -> bool:
+        """Whether the note at `path`, or any below it, has one."""
+        query = (
+            "SELECT 1 FROM notes WHERE owner = ? AND path BETWEEN ? AND ? AND digest NOT IN (?, ?)"
+        )
+        exact = os.fsencode(path)
+        ranges = (exact, exact), (exact + b"/", exact + b"/\xff\xff")
+        return any(self._catalog.value(query, box, *each, DELETED, CREATED) for each in ranges)
+
+    def path_of(self, row: Row) -> str:
+        path = self._catalog.value("SELECT path FROM notes WHERE item = ?", row.seq)
+        return os.fsdecode(path or b"")

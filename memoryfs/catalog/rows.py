@@ -1,0 +1,118 @@
+"""One file in one box, as the catalog knows it, and the forms in which it is shown."""
+
+import json
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from memoryfs.base.text import slug, sortable, when
+from memoryfs.formats.headers import Priority
+
+Record = dict[str, Any]
+EXTERNAL = " (external)"
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+class Place(IntEnum):
+    """Where a row shows. When a box holds one id twice, the lowest stands for it."""
+
+    INBOX = 0
+    ARCHIVE = 1
+    SENT = 2
+    MEMORY = 3
+    SUPERSEDED = 4
+    HIDDEN = 5  # a second copy of the same bytes, or a note's earlier version
+
+
+@dataclass(slots=True)
+class Row:
+    seq: int  # the order in which the catalog learned of it
+    box: int
+    id: str
+    stamp: int  # delivery time
+    shelf: int
+    uniq: bytes
+    file: bytes
+    author: int | str  # the sending box's number for local mail, else the address
+    message_id: str
+    parent: str  # Message-ID
+    parent_id: str  # where local mail says it, since two senders may choose one Message-ID
+    supersedes: str  # Message-ID
+    stated_priority: int
+    automatic: bool
+    expects_reply: bool
+    echo: bool  # the sent copy of mail that the box also received
+    body_size: int
+    name: bytes
+    thread: int = 0
+    first: bool = False  # of its thread
+    priority: int = 0  # A correction of mail that was read is an interrupt.
+    place: int = Place.INBOX
+    unread: bool = False
+    owed: bool = False  # received: not answered; sent: another host has not answered
+    stale: int = 1  # 1: the index lacks it or its tags; 2: being indexed
+    size: int = 0
+    line: bytes = b""
+    json: bytes = b""
+
+    @property
+    def record(self) -> Record:
+        record: Record = json.loads(self.json)
+        return record
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it shows in threads and tags."""
+        return self.place <= Place.SENT and not self.echo
+
+    def show(self, record: Record) -> None:
+        """Listings are kept ready, so that their true sizes are known without making them."""
+        state = "N" if self.unread else "-AS---"[self.place]
+        flags = f"{state}{'-!l'[self.priority]}{'?' if self.expects_reply else '-'}"
+        line = f"{self.id}  {when(self.stamp)}  {flags}  {record['from']}  {record['subject']}\n"
+        self.line = line.encode()
+        self.json = (to_json(record) + "\n").encode()
+        self.size = len(header_text(record)) + self.body_size
+
+
+def message_name(stamp: int, sender: str, subject: str, id: str) -> str:
+    if sender.endswith(EXTERNAL):
+        sender = slug(sender.removesuffix(EXTERNAL)) + ".external"
+    return "-".join(filter(None, (sortable(stamp), sender, slug(subject), id))) + ".eml"
+
+
+def id_in(name: str) -> str:
+    """The id in the name of a message's file or a thread's folder."""
+    return name.removesuffix(".eml").rpartition("-")[2]
+
+
+def priority_name(priority: int) -> str:
+    return Priority(priority).name.lower() if priority else ""
+
+
+_OPTIONAL = {
+    "topic": "Topic",
+    "priority": "Priority",
+    "expect": "Expect",
+    "status": "Status",
+    "in_reply_to": "In-Reply-To",
+    "supersedes": "Supersedes",
+    "superseded_by": "Superseded-By",
+}
+
+
+def header_text(record: Record) -> bytes:
+    """What stands before the body, the blank line included."""
+    text = (
+        f"From: {record['from']}\nTo: {', '.join(record['to'])}\nDate: {record['date']}\n"
+        f"Subject: {record['subject']}\nId: {record['id']}\n"
+    )
+    if record["cc"]:
+        text += f"Cc: {', '.join(record['cc'])}\n"
+    for key, name in _OPTIONAL.items():
+        if key in record:
+            text += f"{name}: {record[key]}\n"
+    for name in record.get("attachments", ()):
+        text += f"Attachment: {name}\n"
+    return (text + "\n").encode()

@@ -1,0 +1,1 @@
+"""The server as a process: building and wiring it, starting, supervising and administering it."""

@@ -1,0 +1,232 @@
+"""Starting, stopping and reaching a home's server from outside. It imports nothing heavy."""
+
+import errno
+import fcntl
+import json
+import os
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from memoryfs.base.home import Home
+from memoryfs.base.refusal import Refusal
+from memoryfs.daemon.probe import NoAnswer, is_mounted, is_stopped
+from memoryfs.daemon.probe import status as status
+
+CANNOT_START = 78  # the server's exit status when trying again would not help
+_POLL_SECONDS = 0.005
+_GRACE_SECONDS = 0.2  # Most servers have unmounted by then, and need no watching.
+
+
+def server_command(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def clear_dead_mount(mount: str) -> bool:
+    try:
+        os.statvfs(mount)  # Unlike `stat`, this is never answered from the kernel's cache.
+    except OSError as error:
+        if error.errno in (errno.ENOTCONN, errno.ECONNABORTED):
+            done = subprocess.run(["fusermount3", "-uz", mount], capture_output=True, text=True)
+            if done.returncode and not os.path.isdir(mount):
+                raise Refusal(errno.EIO, f"cannot clear the dead mount: {done.stderr}") from None
+            return True
+    return False
+
+
+@contextmanager
+def socket_address(home: Home) -> Iterator[str]:
+    """A short name for the socket, whose real path may be too long for an address."""
+    folder, name = os.path.split(home.socket)
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{name}"
+    finally:
+        os.close(descriptor)
+
+
+class Server:
+    """The one server of a home. Whoever holds the home's lock is it, or acts for it."""
+
+    def __init__(self, home: str, mount: str) -> None:
+        self.home, self.mount = Home(home), mount
+
+    def status(self) -> dict[str, Any] | None:
+        """Read the tree's `.status`. Gives None if it is not mounted, and raises `NoAnswer`."""
+        self._refuse_if_stopped()
+        return status(self.mount)
+
+    def start(self, options: list[str], environment: Mapping[str, str]) -> bool:
+        """Return once the tree answers. False if it already did."""
+        if (lock := self._lock_unless(self._is_up)) is None:
+            return False
+        with open(f"{self.home.logs}/start.log", "w+", errors="replace") as log:
+            supervisor = subprocess.Popen(
+                self._prepared("memoryfs.daemon.supervisor", lock, options),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=environment,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+            self._sign(lock, supervisor.pid)
+            os.close(lock)
+            while not self._has_come_up():
+                if supervisor.poll() is not None:
+                    log.seek(0)
+                    said = " ".join(log.read().strip().splitlines()[-2:])
+                    if not said and not shutil.disk_usage(self.home.path).free:
+                        said = f"the disk that holds {self.home.path} is full; free some room"
+                    raise Refusal(errno.EIO, said or f"the server did not start; see {log.name}")
+                time.sleep(_POLL_SECONDS)
+        return True
+
+    def become(self, options: list[str], environment: Mapping[str, str]) -> NoReturn:
+        """Run the server as this process."""
+        if (lock := self._lock_unless(self._is_up)) is None:
+            raise Refusal(errno.EBUSY, f"already mounted at {self.mount}")
+        command = self._prepared("memoryfs", lock, options)
+        self._sign(lock, os.getpid())
+        os.set_inheritable(lock, True)
+        os.chdir("/")
+        if os.getenv("SYSTEMD_EXEC_PID") == (pid := str(os.getpid())):
+            # systemd starts a dead server again, but does not notice a silent one.
+            subprocess.Popen(
+                server_command("memoryfs.daemon.watchdog", pid, self.home.path, self.mount)
+            )
+        os.execve(command[0], command, environment)
+
+    def stop(self, tell: Callable[[str], None] = lambda text: None) -> bool:
+        """Return once it has ended. False if none ran. `tell` hears why it needed force."""
+        if not os.path.exists(self.home.lock):
+            return False
+        asked: dict[int, float] = {}
+        mounts = {self.mount}
+
+        def ask_to_stop() -> bool:
+            holder, mount = self._holder()
+            mounts.add(mount or self.mount)
+            serving = self._pid() if is_mounted(mount) else 0
+            pid = serving or holder
+            if pid and pid not in asked:
+                asked[pid] = time.monotonic()
+                if is_stopped(pid):
+                    tell(f"{NoAnswer(mount, pid).symptom}; it was continued, to end in good order")
+                _send(pid, signal.SIGTERM, signal.SIGCONT)
+            elif serving and time.monotonic() > asked[pid] + _GRACE_SECONDS:
+                try:
+                    status(mount)
+                except NoAnswer as silence:
+                    tell(f"{silence.symptom}; it was killed")
+                    _send(pid, signal.SIGKILL)
+                asked[pid] = time.monotonic()
+            return False
+
+        os.close(self._lock_unless(ask_to_stop) or 0)
+        for mount in mounts:
+            clear_dead_mount(mount)
+        return bool(asked)
+
+    def request(
+        self, *words: str, progress: Callable[[int, int], None] = lambda done, total: None
+    ) -> Any:
+        """Have one of Admin's verbs performed: by the server or, if none runs, right here."""
+        self._refuse_if_stopped()
+        with socket.socket(socket.AF_UNIX) as connection:
+            lock = self._lock_unless(lambda: self._connect(connection))
+            if lock is None:
+                return _converse(connection, words, progress)
+        try:
+            from memoryfs.daemon.server import perform_unmounted
+
+            return perform_unmounted(self.home, self.mount, list(words), progress)
+        finally:
+            os.close(lock)
+
+    def _connect(self, connection: socket.socket) -> bool:
+        with socket_address(self.home) as address:
+            return not connection.connect_ex(address)
+
+    def _pid(self) -> int:
+        """The pid of the server, or 0. The kernel tells, so the server need not answer."""
+        with (
+            suppress(OSError),
+            socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as connection,
+        ):
+            if self._connect(connection):
+                peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+                return int(struct.unpack("3i", peer)[0])
+        return 0
+
+    def _refuse_if_stopped(self) -> None:
+        if is_stopped(pid := self._pid()):
+            raise NoAnswer(self.mount, pid)
+
+    def _has_come_up(self) -> bool:
+        with suppress(NoAnswer):  # A new server may be busy, and its supervisor watches it.
+            return bool(status(self.mount))
+        return False
+
+    def _is_up(self) -> bool:
+        elsewhere = self._holder()[1]
+        if elsewhere not in ("", self.mount) and status(elsewhere) and not status(self.mount):
+            raise Refusal(errno.EBUSY, f"{self.home.path} is mounted at {elsewhere}; unmount first")
+        return bool(status(self.mount))
+
+    def _lock_unless(self, is_served: Callable[[], bool]) -> int | None:
+        """Wait until we hold the lock, and give its descriptor; or until its holder will do."""
+        self.home.prepare()
+        lock = os.open(self.home.lock, os.O_RDWR | os.O_CREAT, 0o600)
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.pwrite(lock, bytes(1), 0)  # No earlier holder's pid may be signalled.
+                return lock
+            if is_served():
+                os.close(lock)
+                return None
+            time.sleep(_POLL_SECONDS)
+
+    def _sign(self, lock: int, pid: int) -> None:
+        os.pwrite(lock, os.fsencode(f"{pid} {self.mount}\0"), 0)
+
+    def _holder(self) -> tuple[int, str]:
+        signature = os.fsdecode(Path(self.home.lock).read_bytes()).partition("\0")[0]
+        pid, _, mount = signature.partition(" ")
+        return int(pid or 0), mount
+
+    def _prepared(self, module: str, lock: int, options: list[str]) -> list[str]:
+        if status(self.mount):
+            raise Refusal(errno.EBUSY, f"another home is mounted at {self.mount}")
+        clear_dead_mount(self.mount)
+        os.makedirs(self.mount, exist_ok=True)
+        return server_command(module, self.home.path, self.mount, str(lock), *options)
+
+
+def _send(pid: int, *signals: signal.Signals) -> None:
+    with suppress(ProcessLookupError):
+        for each in signals:
+            os.kill(pid, each)
+
+
+def _converse(
+    connection: socket.socket, words: tuple[str, ...], progress: Callable[[int, int], None]
+) -> Any:
+    connection.sendall(json.dumps(words).encode())
+    for line in map(json.loads, connection.makefile()):
+        if "error" in line:
+            raise Refusal(errno.EIO, line["error"])
+        if "result" in line:
+            return line["result"]
+        progress(*line["progress"])
+    raise Refusal(errno.EIO, "the server stopped before it had finished; run this again")

@@ -1,1 +1,0 @@
-"""Messages, maildirs, the catalog, threads and notes: everything that is stored."""

@@ -1,1 +1,0 @@
-"""Search: one notmuch database for each box, touched only by a child process."""

@@ -1,0 +1,141 @@
+"""Delivery rolls forward: the rename into queue/ commits, and start-up finishes the rest."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+
+from memoryfs.base.home import Home
+from memoryfs.base.refusal import Refusal, surviving
+from memoryfs.base.text import now
+from memoryfs.boxes.boxes import Box, Boxes
+from memoryfs.catalog.filing import Filing
+from memoryfs.catalog.rows import Row
+from memoryfs.formats import maildir, mime
+from memoryfs.formats.headers import Head
+from memoryfs.formats.maildir import Shelf
+from memoryfs.maildirs.marks import path_of
+from memoryfs.maildirs.spool import Spool
+from memoryfs.runtime import workers
+from memoryfs.runtime.syncer import Syncer
+
+Destination = tuple[Box, int, bytes]  # box, shelf and file
+
+
+class Delivery:
+    def __init__(
+        self, home: Home, boxes: Boxes, syncer: Syncer, filing: Filing, spool: Spool
+    ) -> None:
+        self._boxes, self._syncer, self._filing = boxes, syncer, filing
+        self._queue, self._spool = os.fsencode(home.queue), spool
+        self._outgoing = os.fsencode(home.outgoing)
+        self.last_stamp = 0
+
+    def stamp(self) -> int:
+        """A delivery time later than every other, also when the clock jumps back."""
+        self.last_stamp = max(now(), self.last_stamp + 1)
+        return self.last_stamp
+
+    def commit(self, staged: bytes, letter: mime.Letter, stamp: int, source: bytes = b"") -> None:
+        """Deliver a staged file to every box, or raise and deliver to none.
+
+        `source` is the spooled text that it was made from. The queue entry names it, so that
+        after a crash the text is not also recovered as a draft.
+        """
+        unique = maildir.unique_name(stamp, letter.id)
+        queued = b"%s/%s+%s" % (self._queue, unique, source.rpartition(b"/")[2])
+        destinations = self._destinations(letter.head, unique)
+        made = [staged]
+        try:
+            os.rename(staged, queued)
+            made = [queued]
+            for destination in destinations:
+                made.append(self._link(queued, destination))
+        except (OSError, Refusal):
+            for path in reversed(made):
+                os.unlink(path)
+            raise
+        if source:
+            self._spool.discard(source)
+        self._retire(queued, unique, letter.head, made[1:])
+        for box, shelf, file in destinations:
+            self._filing.add(box, shelf, file, stamp, letter, quietly=False)
+
+    def pass_on(self, row: Row, box: Box) -> None:
+        """Give one more box a message that is already stored, as unread mail."""
+        source = path_of(self._boxes.by_number[row.box], row)
+        file = b"new/" + maildir.unique_name(row.stamp, row.id)
+        link = self._link(source, (box, Shelf.RECEIVED, file))
+        self._syncer.soon(link.rpartition(b"/")[0])
+        if workers.is_light(link, os.stat(link).st_size):  # The watcher files any other.
+            letter = mime.read_summary(link)
+            self._filing.add(box, Shelf.RECEIVED, file, row.stamp, letter, quietly=False)
+
+    def finish_queue(self, keep_torn: Callable[[bytes, str], None]) -> None:
+        """Complete what a crash left. This comes before the catalog looks at the folders."""
+        files = cache(_files_by_unique_name)
+        for name in sorted(os.listdir(self._queue)):
+            with surviving(f"queue/{os.fsdecode(name)}"):
+                self._finish(name, files, keep_torn)
+
+    def _finish(
+        self,
+        name: bytes,
+        files: Callable[[bytes], dict[bytes, bytes]],
+        keep_torn: Callable[[bytes, str], None],
+    ) -> None:
+        queued, (unique, _, source) = self._queue + b"/" + name, name.partition(b"+")
+        if not (known := maildir.stamp_and_id(unique)):
+            return
+        letter = mime.read_summary(queued)
+        if letter.id != known[1]:
+            for path in (path for box in self._boxes for path in box.shelves.values()):
+                if torn := files(path).get(unique):
+                    os.unlink(torn)
+            keep_torn(queued, os.fsdecode(source))
+            return
+        if source:
+            with suppress(FileNotFoundError):
+                os.unlink(self._spool.folder + b"/" + source)
+        links = [
+            files(box.shelves[shelf]).get(unique) or self._link(queued, (box, shelf, file))
+            for box, shelf, file in self._destinations(letter.head, unique)
+        ]
+        self._retire(queued, unique, letter.head, links)
+
+    def _destinations(self, head: Head, unique: bytes) -> list[Destination]:
+        """The sender's copy is first: it is what makes the others local."""
+        own = Shelf.NOTES if head.note else Shelf.SENT
+        wanted = [(head.sender.partition("@")[0], own, b"cur/%s:2,S" % unique)]
+        wanted += [(name, Shelf.RECEIVED, b"new/" + unique) for name in head.recipients]
+        return [(box, s, file) for name, s, file in wanted if (box := self._boxes.get(name))]
+
+    def _link(self, queued: bytes, destination: Destination) -> bytes:
+        box, shelf, file = destination
+        path = box.shelves[shelf] + b"/" + file
+        try:
+            self._boxes.remaking_folders(box, os.link, queued, path)
+        except OSError as error:
+            refusal = Refusal.of(error)
+            raise Refusal(
+                refusal.code, f"cannot write to the maildir of {box}: {refusal}"
+            ) from None
+        return path
+
+    def _retire(self, queued: bytes, unique: bytes, head: Head, links: list[bytes]) -> None:
+        """It leaves the queue once it is on disk; for outgoing/, if another host must get it."""
+        target = self._outgoing + b"/" + unique if "@" in "".join(head.recipients) else None
+        folders = (link.rpartition(b"/")[0] for link in links)
+        self._syncer.soon(queued, self._queue, *folders, then=partial(_leave, queued, target))
+
+
+def _leave(queued: bytes, target: bytes | None) -> None:
+    with suppress(FileNotFoundError):  # a retry after a failed sync
+        if target:
+            os.rename(queued, target)
+        else:
+            os.unlink(queued)
+
+
+def _files_by_unique_name(shelf: bytes) -> dict[bytes, bytes]:
+    return {maildir.unique_of(file): shelf + b"/" + file for file in maildir.files(shelf)}

@@ -1,0 +1,162 @@
+"""Bringing the catalog in line with files that other programs add, rename and remove."""
+
+import fcntl
+import heapq
+import logging
+import os
+import sqlite3
+import stat
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.filing import Filing
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.rows import Row
+from memoryfs.catalog.views import PAGE
+from memoryfs.formats import maildir, mime
+from memoryfs.runtime import workers
+from memoryfs.runtime.time_slices import Turns
+
+log = logging.getLogger(__name__)
+
+_LATEST_STAMP = 253_402_300_799_000_000  # the end of 9999, so that names keep their width
+_RUN = 1000
+_HAS_FILE = "SELECT 1 FROM mail WHERE box = ? AND uniq = ? AND shelf = ? AND file = ?"
+
+
+class Intake:
+    def __init__(self, catalog: Catalog, filing: Filing) -> None:
+        self._catalog, self._filing, self._find = catalog, filing, Finder(catalog)
+        self.unfinished: set[tuple[Box, int, bytes]] = set()  # files that are still being written
+        self.on_progress: Callable[[int, int], None] = lambda done, total: None
+        self.last_stamp = 0
+
+    def agrees(self, box: Box, shelf: int, file: bytes, exists: bool) -> bool:
+        values = box.number, maildir.unique_of(file), shelf, file
+        return bool(self._catalog.value(_HAS_FILE, *values)) == exists
+
+    async def differences(self, box: Box, shelf: int) -> set[bytes]:
+        """The files that are only on disk or only in the catalog."""
+        files = set()
+        gone, turns = set(), Turns()
+        for file in maildir.files(box.shelves[shelf]):
+            files.add(file)
+            await turns.give_way()
+        query = (
+            "SELECT uniq, seq, shelf, file FROM mail INDEXED BY by_file"
+            f" WHERE box = ? AND (uniq, seq) > (?, ?) ORDER BY uniq, seq LIMIT {PAGE}"
+        )
+        position = (b"", 0)
+        while page := self._catalog.run(query, (box.number, *position)).fetchall():
+            known = {each[3] for each in page if each[2] == shelf}
+            gone |= known - files
+            files -= known
+            position = page[-1][:2]
+            await turns.give_way()
+        files |= gone
+        return files
+
+    async def reconcile(
+        self, box: Box, shelf: int, files: Iterable[bytes], quietly: bool
+    ) -> list[bytes]:
+        """Take in those of the files that exist, oldest first, and give the others."""
+        present, missing, turns = [], [], Turns()
+        for file in files:
+            if (stamp := self._stamp(box, shelf, file)) is None:
+                missing.append(file)
+            else:
+                present.append((stamp, file))
+            await turns.give_way()
+        runs = []  # One long sort would stall the loop.
+        for start in range(0, len(present), _RUN):
+            runs.append(sorted(present[start : start + _RUN]))
+            await turns.give_way()
+        for done, (stamp, file) in enumerate(heapq.merge(*runs), 1):
+            try:
+                await self._take_in(box, shelf, file, stamp, quietly)
+            except FileNotFoundError:
+                missing.append(file)
+            except (OSError, Refusal) as error:
+                log.warning("cannot read %r in the box %s: %s", file, box.name, error)
+            except sqlite3.Error:
+                raise
+            except Exception:  # No file may keep the server from starting.
+                log.exception("cannot take in %r in the box %s", file, box.name)
+            if done % 1000 == 0:
+                self._catalog.commit()
+                self.on_progress(done, len(present))
+            await turns.give_way()
+        return missing
+
+    async def forget(self, box: Box, shelf: int, files: Iterable[bytes]) -> None:
+        turns = Turns()
+        for file in files:
+            if (row := self._row_at(box, shelf, file)) and self._stamp(box, shelf, file) is None:
+                self._filing.remove(row)
+            await turns.give_way()
+
+    async def clear(self, box: Box) -> None:
+        self._catalog.run("DELETE FROM facts WHERE key GLOB ?", (f"folder {box.number} *",))
+        self._catalog.run("DELETE FROM mentions WHERE box = ?", (box.number,))
+        turns = Turns()
+        while rows := self._catalog.rows("WHERE box = ? LIMIT 16", box.number):
+            for row in rows:
+                self._catalog.delete(row)
+            await turns.give_way()
+
+    async def _take_in(self, box: Box, shelf: int, file: bytes, stamp: int, quietly: bool) -> None:
+        known = partial(self._recognise, box, shelf, file, stamp)
+        if not box.exists or known():
+            return
+        path = box.shelves[shelf] + b"/" + file
+        if _is_being_written(path):
+            self.unfinished.add((box, shelf, file))
+            return
+        letter = await workers.parse(mime.read_summary, path)
+        if box.exists and not known():
+            self._filing.add(box, shelf, file, stamp, letter, quietly=quietly)
+
+    def _recognise(self, box: Box, shelf: int, file: bytes, stamp: int) -> bool:
+        """Whether the catalog has this file, after following a rename or dropping a rewrite."""
+        for row in self._find.by_unique_name(box, shelf, file):
+            if row.file == file and row.stamp != stamp:
+                self._filing.remove(row)
+            elif row.file == file:
+                return True
+            elif row.stamp == stamp and self._stamp(box, shelf, row.file) is None:
+                self._filing.renamed(row, file)
+                return True
+        return False
+
+    def _row_at(self, box: Box, shelf: int, file: bytes) -> Row | None:
+        rows = self._find.by_unique_name(box, shelf, file)
+        return next((row for row in rows if row.file == file), None)
+
+    def _stamp(self, box: Box, shelf: int, file: bytes) -> int | None:
+        """The delivery time, or None where there is no regular file."""
+        try:
+            status = os.lstat(box.shelves[shelf] + b"/" + file)
+        except (OSError, KeyError):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        if ours := maildir.stamp_and_id(maildir.unique_of(file)):
+            if shelf >= maildir.Shelf.SENT:
+                self.last_stamp = max(self.last_stamp, ours[0])
+            return ours[0]
+        return min(max(status.st_mtime_ns // 1000, 0), _LATEST_STAMP)
+
+
+def _is_being_written(path: bytes) -> bool:
+    """`cp` into new/ breaks the maildir rules, but people do it. No writer, and we get a lease."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    finally:
+        os.close(descriptor)
+    return False

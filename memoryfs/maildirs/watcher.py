@@ -1,0 +1,283 @@
+"""Noticing changes to the maildirs: by inotify while running, and by change times at start."""
+
+import errno
+import logging
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+import trio
+from inotify_simple import INotify, flags
+
+from memoryfs.base.home import Home
+from memoryfs.base.refusal import Refusal, surviving
+from memoryfs.boxes.boxes import Box, Boxes
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.formats.maildir import Shelf
+from memoryfs.maildirs.scanner import Intake
+
+log = logging.getLogger(__name__)
+
+Changes = dict[int, set[bytes] | None]  # by shelf: the files to look at, or None for all
+
+_PARTS = (b"new/", b"cur/")
+_APPEARED = int(flags.CREATE | flags.MOVED_TO)
+_WRITTEN = int(flags.CLOSE_WRITE)
+_SELF = int(flags.MOVE_SELF | flags.DELETE_SELF | flags.IGNORED)
+_MASK = _APPEARED | _WRITTEN | flags.DELETE | flags.MOVED_FROM | _SELF & ~flags.IGNORED
+_LIMITS = {errno.EMFILE: "instances", errno.ENOSPC: "watches"}
+_BATCH_SECONDS = 0.005  # Most events are echoes of our own links; no need to wake for each.
+_SETTLED_NS = 20_000_000  # A folder's time is coarse: it may not show a change this recent.
+
+
+class Watcher:
+    """Hands changes in the maildirs to the intake. It polls a folder that inotify cannot watch."""
+
+    def __init__(self, home: Home, boxes: Boxes, catalog: Catalog, intake: Intake) -> None:
+        self._home, self._boxes, self._catalog, self._intake = home, boxes, catalog, intake
+        signal.signal(signal.SIGIO, signal.SIG_IGN)  # sent if someone breaks Intake's lease
+        try:
+            self._inotify = INotify(nonblocking=True)
+            self._home_watch = self._inotify.add_watch(home.path, _MASK)
+            self._boxes_watch = self._inotify.add_watch(home.boxes, _MASK)
+        except OSError as error:
+            if error.errno not in _LIMITS:
+                raise
+            raise Refusal(error.errno, _out_of(_LIMITS[error.errno])) from None
+        self._places: dict[int, tuple[Box, int, bytes]] = {}
+        self._watches: dict[tuple[Box, int, bytes], int] = {}
+        self._doubtful: set[Box] = set()  # boxes whose folders may be replaced without an event
+        self._rebuilding: set[Box] = set()
+        self._changed: set[tuple[Box, int]] = set()
+        self._locks: WeakKeyDictionary[Box, trio.Lock] = WeakKeyDictionary()
+        self._polled: dict[tuple[Box, int], str] = {}  # shelves with no watch, as last seen
+        self.nursery: trio.Nursery
+        self.on_config: Callable[[], None] = lambda: None
+        self.on_fault: Callable[[Box, str], None] = lambda box, cause: None
+
+    async def catch_up_at_start(self) -> None:
+        self._adopt_strangers()
+        for box in self._boxes:
+            self.watch(box)
+        # Mail is local if its sender's sent/ holds it, so every sent/ comes first.
+        for shelf in sorted(Shelf, key=lambda each: each != Shelf.SENT):
+            for box in self._boxes:
+                known = self._catalog.fact(f"folder {box.number} {shelf}")
+                if shelf in box.shelves and known != _signature(box, shelf)[0]:
+                    await self.look(box, {int(shelf): None}, quietly=True)
+
+    async def run(self) -> None:
+        while True:
+            await trio.lowlevel.wait_readable(self._inotify)
+            self.drain()
+            await trio.sleep(_BATCH_SECONDS)
+
+    def watch(self, box: Box) -> Changes:
+        """Watch the box's folders as they are now. Gives the shelves that were replaced."""
+        replaced: Changes = {}
+        self._doubtful.discard(box)
+        for shelf, path in box.shelves.items():
+            watches = [self._add_watch(path + b"/" + part) for part in _PARTS]
+            if None in watches:
+                self._start_polling(box, int(shelf))
+            elif self._polled.pop((box, shelf), None) is not None:
+                replaced[int(shelf)] = None
+            for part, added in zip(_PARTS, watches, strict=True):
+                place, watch = (box, int(shelf), part), added or 0
+                if (old := self._watches.get(place)) != watch:
+                    self._remove_watch(old)
+                    self._watches[place] = watch
+                    replaced[int(shelf)] = None
+                if watch:
+                    self._places[watch] = place
+                if not watch or shelf == Shelf.ATTACHED:
+                    self._doubtful.add(box)
+        return replaced
+
+    def unwatch(self, box: Box) -> None:
+        for place in [place for place in self._watches if place[0] is box]:
+            self._remove_watch(self._watches.pop(place))
+        self._doubtful.discard(box)
+        self._polled = {key: seen for key, seen in self._polled.items() if key[0] is not box}
+
+    def shortages(self) -> list[str]:
+        """Each limit of the system that the watcher has met, with its fix."""
+        slower = "mail from other programs is found by polling, which is slow"
+        return [f"{slower}, because {_out_of('watches')}"] if self._polled else []
+
+    def drain(self) -> None:
+        """Start on all changes so far. Each box that has some is unsettled until they are in."""
+        events = self._inotify.read(timeout=0)
+        if not events:
+            return
+        work: dict[Box, Changes] = defaultdict(dict)
+        for watch, mask, _, name in events:
+            if place := self._places.get(watch):
+                self._sort_event(work, *place, mask, name)
+            elif watch == self._home_watch and name == "config.toml":
+                self.on_config()
+            elif watch == self._boxes_watch and (box := self._boxes.by_name.get(name)):
+                work[box] |= self._rewatch(box)
+            elif watch == self._boxes_watch:
+                self._adopt_strangers(work)
+            elif mask & flags.Q_OVERFLOW:
+                self._after_overflow(work)
+        self.start(work)
+
+    def patrol(self) -> None:
+        """Called now and then: retry what gave no event, and record which folders are in."""
+        work: dict[Box, Changes] = defaultdict(dict)
+        for box in list(self._doubtful):
+            work[box] = self._rewatch(box)
+        self._poll(work)
+        while self._intake.unfinished:
+            box, shelf, file = self._intake.unfinished.pop()
+            _note(work[box], shelf, file)
+        self.start(work)
+        self._changed = {each for each in self._changed if each[1] in each[0].shelves}
+        signatures = {each: _signature(*each) for each in self._changed - self._polled.keys()}
+        self.drain()
+        for (box, shelf), (signature, changed_at) in signatures.items():
+            if not box.unsettled and abs(time.time_ns() - changed_at) > _SETTLED_NS:
+                self._catalog.set_fact(f"folder {box.number} {shelf}", signature)
+                self._changed.discard((box, shelf))
+
+    async def look(self, box: Box, changes: Changes, quietly: bool = False) -> None:
+        async with self._locks.setdefault(box, trio.Lock()):
+            for shelf in sorted(changes, key=lambda each: each != Shelf.SENT):
+                if shelf in box.shelves:
+                    await self._look_at(box, shelf, changes[shelf], quietly)
+
+    async def rebuild(self, box: Box, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Derive the box's rows again. `meanwhile` is called when it has none."""
+        settle = box.unsettle()
+        self._rebuilding.add(box)
+        try:
+            async with self._locks.setdefault(box, trio.Lock()):
+                await self._intake.clear(box)
+                meanwhile()
+            if box.exists:
+                self.unwatch(box)
+                self.watch(box)
+            await self.look(box, dict.fromkeys(box.shelves), quietly=True)
+        finally:
+            self._rebuilding.discard(box)
+            settle()
+
+    async def rebuilt(self) -> None:
+        """Wait until no box lacks its rows. What looks across boxes needs that."""
+        while self._rebuilding:
+            await next(iter(self._rebuilding)).settled()
+
+    async def _look_at(self, box: Box, shelf: int, files: set[bytes] | None, quietly: bool) -> None:
+        self._changed.add((box, shelf))
+        if files is None:
+            files = await self._intake.differences(box, shelf)
+        missing = await self._intake.reconcile(box, shelf, files, quietly)
+        await self._intake.forget(box, shelf, missing)
+
+    def _sort_event(
+        self, work: dict[Box, Changes], box: Box, shelf: int, part: bytes, mask: int, name: str
+    ) -> None:
+        self._changed.add((box, shelf))
+        file = part + os.fsencode(name)
+        if mask & _SELF:
+            work[box] |= self._rewatch(box)
+        elif name.startswith("."):
+            return
+        elif mask & _WRITTEN or not self._intake.agrees(box, shelf, file, bool(mask & _APPEARED)):
+            _note(work[box], shelf, file)
+
+    def _after_overflow(self, work: dict[Box, Changes]) -> None:
+        self.on_config()
+        self._adopt_strangers(work)
+        for box in self._boxes:
+            self.watch(box)
+            for shelf in box.shelves:
+                if self._catalog.fact(f"folder {box.number} {shelf}") != _signature(box, shelf)[0]:
+                    work[box][int(shelf)] = None
+
+    def _start_polling(self, box: Box, shelf: int) -> None:
+        is_first = not self._polled
+        self._polled.setdefault((box, shelf), "")
+        if is_first:
+            log.warning("%s", *self.shortages())
+
+    def _poll(self, work: dict[Box, Changes]) -> None:
+        for (box, shelf), seen in self._polled.items():
+            if shelf not in box.shelves or box.unsettled:
+                continue
+            signature, changed_at = _signature(box, shelf)
+            if signature != seen:
+                work[box][shelf] = None
+                if abs(time.time_ns() - changed_at) > _SETTLED_NS:
+                    self._polled[box, shelf] = signature
+
+    def _rewatch(self, box: Box) -> Changes:
+        replaced = self.watch(box) if box.exists else {}
+        for shelf in replaced.keys() & {Shelf.RECEIVED, Shelf.ATTACHED}:
+            if not os.path.isdir(box.shelves[shelf]):
+                path = os.fsdecode(box.shelves[shelf])
+                self.on_fault(box, f"the maildir {path} is gone; its mail shows when it is back")
+        return replaced
+
+    def _adopt_strangers(self, work: dict[Box, Changes] | None = None) -> None:
+        """A maildir that someone put into boxes/ becomes a box."""
+        for entry in os.scandir(self._home.boxes):
+            if self._boxes.is_free(entry.name) and entry.is_dir():
+                with surviving(f"boxes/{entry.name}"):
+                    box = self._boxes.make(entry.name)
+                    if work is not None:
+                        work[box] = self.watch(box)
+
+    def start(self, work: dict[Box, Changes]) -> None:
+        for box, changes in work.items():
+            if changes:
+                self.nursery.start_soon(self._look_and_settle, box, changes, box.unsettle())
+
+    async def _look_and_settle(self, box: Box, changes: Changes, done: Callable[[], None]) -> None:
+        try:
+            await self.look(box, changes)
+        except OSError as error:
+            self.on_fault(box, f"cannot read the maildir: {error.strerror}")
+        finally:
+            done()
+
+    def _add_watch(self, path: bytes) -> int | None:
+        """Gives 0 if the folder is missing, and None if no watches are left."""
+        try:
+            return int(self._inotify.add_watch(path, _MASK | flags.ONLYDIR))
+        except OSError as error:
+            return None if error.errno == errno.ENOSPC else 0
+
+    def _remove_watch(self, watch: int | None) -> None:
+        if watch and self._places.pop(watch, None):
+            with suppress(OSError):  # It ended with its folder.
+                self._inotify.rm_watch(watch)
+
+
+def _out_of(what: str) -> str:
+    sysctl = f"fs.inotify.max_user_{what}"
+    return (
+        f"this user has no inotify {what} left; as root, raise the limit with `sysctl {sysctl}=N`"
+        f" (in a user namespace, user.max_inotify_{what})"
+    )
+
+
+def _note(changes: Changes, shelf: int, file: bytes) -> None:
+    if (files := changes.setdefault(shelf, set())) is not None:
+        files.add(file)
+
+
+def _signature(box: Box, shelf: int) -> tuple[str, int]:
+    """What differs after any change to a shelf's files, and when the last change was."""
+    try:
+        new, cur = (os.stat(box.shelves[shelf] + b"/" + part) for part in _PARTS)
+    except OSError:
+        return str(time.time_ns()), 0
+    signature = f"{new.st_ino} {new.st_ctime_ns} {cur.st_ino} {cur.st_ctime_ns}"
+    return signature, max(new.st_ctime_ns, cur.st_ctime_ns)

@@ -1,0 +1,191 @@
+"""Syncing to disk: off the loop, in batches that all senders share.
+
+Each file is synced by itself. A sync of the whole filesystem would wait for other programs' data.
+"""
+
+import errno
+import logging
+import os
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from threading import Thread
+
+import trio
+
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+
+log = logging.getLogger(__name__)
+
+_GATHER_SECONDS = 0.005  # only while nobody waits; the sender's page goes out meanwhile
+_RETRY_SECONDS = 1
+_MOST_IN_TURN = 12  # Past this they run side by side, and so share the filesystem's commits.
+_THREADS = 16
+_READING = os.O_RDONLY | os.O_NONBLOCK
+
+
+class _Target:
+    """A file or folder to sync. It is opened when asked for, so that no rename can hide it."""
+
+    def __init__(self, path: bytes) -> None:
+        self.path = path
+        self.identity: Hashable = path
+        self.error: OSError | None = None
+        self._descriptor: int | None = None
+        with suppress(OSError):  # `sync` tries again, and reports it.
+            self._descriptor = os.open(path, _READING)
+            status = os.fstat(self._descriptor)
+            self.identity = status.st_dev, status.st_ino
+
+    def sync(self) -> None:
+        self.error = None
+        try:
+            if self._descriptor is None:
+                self._descriptor = os.open(self.path, _READING)
+            os.fsync(self._descriptor)
+        except (FileNotFoundError, NotADirectoryError):
+            pass  # It was gone when it was asked for, so there is nothing to keep.
+        except OSError as error:
+            self.error = error
+            return
+        self.close()
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+@dataclass
+class _Request:
+    """One call of `soon`. It fails or succeeds apart from the others in its batch."""
+
+    paths: tuple[bytes, ...]
+    targets: list[_Target]
+    then: Callable[[], object] | None
+    error: OSError | None = None
+
+    def finish(self) -> None:
+        self.error = next((target.error for target in self.targets if target.error), None)
+        try:
+            if self.then and not self.error:
+                self.then()
+        except OSError as error:
+            self.error = error
+
+
+@dataclass
+class _Batch:
+    targets: dict[Hashable, _Target] = field(default_factory=dict)
+    requests: list[_Request] = field(default_factory=list)
+    steps: int = 0  # how many of the requests have a `then`
+    is_wanted: bool = False  # It starts as soon as the thread is free.
+    is_retry: bool = False
+    done: trio.Event = field(default_factory=trio.Event)
+    failed: list[_Request] = field(default_factory=list)
+
+    def add(
+        self, paths: tuple[bytes, ...], targets: list[_Target], then: Callable[[], object] | None
+    ) -> None:
+        shared = [self.targets.setdefault(target.identity, target) for target in targets]
+        for target, kept in zip(targets, shared, strict=True):
+            if target is not kept:
+                target.close()
+        self.requests.append(_Request(paths, shared, then))
+        self.steps += bool(then)
+
+
+class Syncer:
+    """Brings files and folders to the disk in the background, and retries those that fail."""
+
+    def __init__(self, home: str) -> None:
+        self._home = home
+        self._next = _Batch()
+        self._running: _Batch | None = None
+        self._work = trio.Event()
+        self._jobs: SimpleQueue[_Batch | None] = SimpleQueue()
+
+    def soon(self, *paths: bytes, then: Callable[[], object] | None = None) -> None:
+        """Sync these files and folders, and afterwards call `then` in the sync thread."""
+        self._next.add(paths, [_Target(path) for path in paths], then)
+        self._work.set()
+
+    async def flush(self, concerning: str = "") -> None:
+        """Wait until all that was asked for so far is on disk, or has failed.
+
+        Given part of a path, such as a message's id, only a request that has it can fail the call.
+        """
+        batch = self._next if self._next.requests else self._running
+        if not batch:
+            return
+        batch.is_wanted = True
+        self._hand_over()
+        await batch.done.wait()
+        part = os.fsencode(concerning)
+        for request in batch.failed:
+            if request.error and any(part in path for path in request.paths):
+                cause = f"it is done, but not yet on disk: {request.error.strerror}"
+                raise Refusal(errno.EIO, cause)
+
+    @property
+    def is_behind(self) -> bool:
+        return self._next.steps >= limits.UNSYNCED_MESSAGES
+
+    async def run(self) -> None:
+        # A thread of its own: `to_thread` would add a tenth to a send that waits for the disk.
+        Thread(target=self._serve, args=[trio.lowlevel.current_trio_token()], daemon=True).start()
+        try:
+            while True:
+                await self._work.wait()
+                await trio.sleep(_RETRY_SECONDS if self._next.is_retry else _GATHER_SECONDS)
+                self._work, self._next.is_wanted = trio.Event(), True
+                self._hand_over()
+        finally:
+            self._jobs.put(None)
+
+    def _hand_over(self) -> None:
+        if not self._running and self._next.is_wanted:
+            self._next.is_wanted = False
+            if self._next.requests:
+                self._running, self._next = self._next, _Batch()
+                self._jobs.put(self._running)
+
+    def _finished(self, batch: _Batch) -> None:
+        self._running = None
+        batch.done.set()
+        for request in batch.failed:
+            self._next.add(request.paths, [t for t in request.targets if t.error], request.then)
+        if batch.failed:
+            first = batch.failed[0]
+            path = next((target.path for target in first.targets if target.error), first.paths[0])
+            where = os.path.relpath(os.fsdecode(path), self._home)
+            log.error("cannot sync %r: %s", where, first.error)
+            self._next.is_retry = True
+            self._work.set()
+        self._hand_over()
+
+    def _serve(self, token: trio.lowlevel.TrioToken) -> None:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            while batch := self._jobs.get():
+                if len(batch.targets) > _MOST_IN_TURN:
+                    list(pool.map(_Target.sync, batch.targets.values()))
+                else:
+                    for target in batch.targets.values():
+                        target.sync()
+                for request in batch.requests:
+                    request.finish()
+                batch.failed = [request for request in batch.requests if request.error]
+                with suppress(trio.RunFinishedError):
+                    token.run_sync_soon(self._finished, batch)
+
+
+def sync(path: bytes) -> None:
+    """Sync one file or folder now."""
+    descriptor = os.open(path, _READING)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,185 @@
+"""Keeping the databases current: when a box is searched, and when the server is idle."""
+
+import errno
+import json
+import logging
+import re
+import shutil
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import trio
+import trio_parallel
+
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Place, Row
+from memoryfs.catalog.views import ANY_OF, PAGE, Selection
+from memoryfs.maildirs.store import Store
+from memoryfs.runtime.time_slices import Turns
+from memoryfs.search import index_process
+
+log = logging.getLogger(__name__)
+
+_BATCH = 500
+_STALE = (
+    f"SELECT seq FROM mail INDEXED BY stale WHERE box = ? AND stale AND seq <= ? LIMIT {_BATCH}"
+)
+_ROWS_A_SECOND = 200_000  # of counting the backlog, which then takes a hundredth of the loop
+_IDLE_SECONDS = 1
+_PLACE_TAGS = ("inbox", "archived", "sent", "memory")
+_SEARCHED = f"place <= {Place.MEMORY} AND NOT echo"
+# notmuch wants a capital for a prefix of ours. Quoted phrases are left alone.
+_topic_prefix = re.compile(r'("[^"]*")|(?<![^\s(])topic:')
+
+
+class Indexer:
+    def __init__(self, store: Store, processes: trio_parallel.WorkerContext) -> None:
+        self._store, self._catalog, self._processes = store, store.catalog, processes
+        self._locks: dict[int, trio.Lock] = defaultdict(trio.Lock)
+        self._backlog, self._counted_at = 0, trio.current_time()
+        self._limiter = trio.CapacityLimiter(3)
+
+    def backlog(self) -> int:
+        """Counting a long one stalls the loop, so that count stands for a while."""
+        if trio.current_time() >= self._counted_at + self._backlog / _ROWS_A_SECOND:
+            self._counted_at = trio.current_time()
+            count = "SELECT count(*) FROM mail INDEXED BY stale WHERE stale"
+            self._backlog = int(self._catalog.value(count))
+        return self._backlog
+
+    async def search(self, box: Box, query: str) -> Selection:
+        query = _topic_prefix.sub(lambda match: match[1] or "Topic:", query)
+        ids = await self._healing(box, self._catch_up, query, None)
+        found, turns = list[tuple[int, int]](), Turns()
+        rows = f"SELECT stamp, seq FROM mail INDEXED BY by_id WHERE id {ANY_OF} AND box = ?"
+        for start in range(0, len(ids), PAGE):
+            values = (json.dumps(ids[start : start + PAGE]), box.number)
+            found += self._catalog.run(f"{rows} AND {_SEARCHED}", values)
+            await turns.give_way()
+        return Selection(self._catalog, [seq for _, seq in sorted(found)])
+
+    async def update(self, box: Box, on_batch: Callable[[int], None]) -> None:
+        await self._healing(box, self._catch_up, None, on_batch)
+
+    async def drop(self, box: Box) -> None:
+        """It is made again when it is next needed."""
+        async with self._locks[box.number]:
+            await trio.to_thread.run_sync(shutil.rmtree, self._folder(box), True)
+
+    async def run(self) -> None:
+        seen = None
+        while True:
+            await trio.sleep(_IDLE_SECONDS)
+            while seen == self._catalog.last_seq and (box := self._box_behind()):
+                try:
+                    await self._healing(box, self._step, self._catalog.last_seq, None)
+                except sqlite3.Error:
+                    raise
+                except Exception as error:  # Mail flows without the index.
+                    log.warning("cannot index %s: %s", box.name, error)
+                    await trio.sleep(60)
+            seen = self._catalog.last_seq
+
+    def _box_behind(self) -> Box | None:
+        number = self._catalog.value("SELECT box FROM mail INDEXED BY stale WHERE stale LIMIT 1")
+        return self._store.boxes.by_number.get(number)
+
+    async def _healing(self, box: Box, job: Callable[..., Any], *args: object) -> list[str]:
+        """Do a job, again if the process died, and on a new database if that is damaged."""
+        async with self._locks[box.number]:
+            damaged = False
+            for _ in range(3):
+                try:
+                    if damaged:
+                        await self._start_anew(box)
+                    return list(await job(box, *args) or ())
+                except (index_process.Damaged, trio_parallel.BrokenWorkerError) as error:
+                    damaged = damaged or isinstance(error, index_process.Damaged)
+                    cause = str(error)
+            raise Refusal(errno.EIO, f"the search index failed: {cause}")
+
+    async def _catch_up(
+        self, box: Box, query: str | None, on_batch: Callable[[int], None] | None
+    ) -> list[str]:
+        until = self._catalog.last_seq  # Later mail is left, or a flood would never let us finish.
+        done = 0
+        while (ids := await self._step(box, until, query)) is None:
+            done += _BATCH
+            if on_batch:
+                on_batch(done)
+        return ids
+
+    async def _step(self, box: Box, until: int, query: str | None) -> list[str] | None:
+        """Index one batch. With the last one the query is answered; before it, None."""
+        seqs = self._catalog.column(_STALE, box.number, until)
+        is_last, items, turns = len(seqs) < _BATCH, [], Turns()
+        for seq in seqs:
+            self._catalog.run("UPDATE mail SET stale = 2 WHERE seq = ?", (seq,))
+            row = self._store.find.by_seq(seq)
+            if row and not row.echo and row.place != Place.HIDDEN:
+                items.append(self._item(row))
+            await turns.give_way()
+        try:
+            ids = await self._work(box, items, query if is_last else None)
+        except trio_parallel.BrokenWorkerError:
+            for item in items:
+                await self._work_alone(box, item)
+            ids = await self._work(box, [], query if is_last else None)
+        for seq in seqs:
+            self._catalog.run("UPDATE mail SET stale = 0 WHERE seq = ? AND stale = 2", (seq,))
+            await turns.give_way()
+        return ids if is_last else None
+
+    async def _work(
+        self, box: Box, items: list[index_process.Item], query: str | None
+    ) -> list[str]:
+        with trio.move_on_after(limits.QUERY_SECONDS + len(items) if query else float("inf")):
+            try:
+                return await self._in_child(index_process.work, self._folder(box), items, query)  # type: ignore[no-any-return]
+            except index_process.Malformed:
+                cause = "notmuch cannot read this query; check its brackets, quotes and dates"
+                raise Refusal(errno.EINVAL, cause) from None
+        raise Refusal(errno.ETIMEDOUT, f"a query may take {limits.QUERY_SECONDS} s at most")
+
+    async def _work_alone(self, box: Box, item: index_process.Item) -> None:
+        """Find the file, if any, that kills notmuch, so that it cannot keep the rest out."""
+        for _ in range(2):
+            try:
+                await self._work(box, [item], None)
+                return
+            except trio_parallel.BrokenWorkerError:
+                continue
+        log.warning("notmuch crashes on %s in %s; search leaves it out", item[0], box.name)
+
+    async def _in_child(self, function: Callable[..., Any], *args: object) -> Any:
+        return await self._processes.run_sync(
+            function, *args, kill_on_cancel=True, limiter=self._limiter
+        )
+
+    async def _start_anew(self, box: Box) -> None:
+        await trio.to_thread.run_sync(shutil.rmtree, self._folder(box), True)
+        turns = Turns()
+        for place in Place:
+            for page in self._store.views.place(box, place).pages("stale"):
+                seqs = json.dumps([seq for _, seq, stale in page if stale != 1])
+                self._catalog.run(f"UPDATE mail SET stale = 1 WHERE seq {ANY_OF}", (seqs,))
+                await turns.give_way()
+        self._catalog.commit()
+        await self._in_child(index_process.create, self._folder(box))
+
+    def _item(self, row: Row) -> index_process.Item:
+        # To notmuch, files with one Message-ID are one message. It gets the tags of them all.
+        rows = self._store.find.by_message_id(row.box, row.message_id) or [row]
+        tags = {tag for each in rows if each.place <= Place.MEMORY for tag in _tags_of(each)}
+        return row.id, self._store.path_of(row), list(tags)
+
+    def _folder(self, box: Box) -> str:
+        return f"{self._store.home.cache}/index/{box.number}"
+
+
+def _tags_of(row: Row) -> list[str]:
+    return [_PLACE_TAGS[row.place], *["unread"] * row.unread, *row.record["tags"]]

@@ -1,0 +1,282 @@
+"""From a writer's wishes to a plan: who gets the message, and under which headers."""
+
+import errno
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from email.utils import formatdate
+from functools import lru_cache
+from time import time
+
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import quoted
+from memoryfs.boxes.boxes import Box, reached, subscribers
+from memoryfs.catalog.rows import EXTERNAL, Row, priority_name
+from memoryfs.formats import headers, maildir, mime
+from memoryfs.formats.compose import Fields, Recipe, new_message_id
+from memoryfs.formats.maildir import SEEN, Shelf
+from memoryfs.formats.send_request import Target, Wishes
+from memoryfs.maildirs.marks import path_of
+from memoryfs.maildirs.store import Store
+
+Recipient = Box | str  # a string is an address on another host
+
+EVERYONE = "@all"
+EVERYONE_FIELD = "Memoryfs-All"  # says that To was written so, for a retry to compare
+
+_remote_address = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}@([a-z0-9.-]+)")
+_REFERENCES_KEPT = 8
+_date_at = lru_cache(1)(lambda second: formatdate(second, localtime=True))
+
+
+@dataclass(slots=True)
+class Plan:
+    sender: Box
+    recipients: list[Recipient]
+    recipe: Recipe
+    exempt: set[Box]  # those that get a question, but owe no reply
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [each for each in self.recipients if isinstance(each, Box)]
+
+    @property
+    def is_conversation(self) -> bool:
+        """False for corrections and automatic mail."""
+        fields = self.recipe.fields
+        return not fields.get("Supersedes") and fields["Auto-Submitted"].lower() in ("", "no")
+
+
+@dataclass(slots=True)
+class _Basis:
+    """What a reply or a correction takes from the earlier message."""
+
+    fields: Fields = field(default_factory=dict)
+    to: list[Recipient] = field(default_factory=list)
+    cc: list[Recipient] = field(default_factory=list)
+    holders: list[Recipient] = field(default_factory=list)  # these get it without being addressed
+    exempt: set[Box] = field(default_factory=set)  # of the holders
+    is_for_everyone: bool = False
+
+
+class Addressing:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.live_sessions: Callable[[], Iterable[Box]] = list
+
+    def plan(self, sender: Box, target: Target, wishes: Wishes) -> Plan:
+        given = wishes.fields
+        basis, recipients = self._address(sender, target, given)
+        domain = self._store.domain
+        fields = {
+            "From": f"{sender.name}@{domain}",
+            "To": "",
+            "Cc": "",
+            "Date": given.get("date") or _date_at(int(time())),
+            "Subject": "",
+            "Message-ID": bracketed(given.get("message-id", "")) or new_message_id(domain),
+            "Auto-Submitted": given.get("auto-submitted", ""),
+        } | basis.fields
+        for name, more in (("To", basis.to), ("Cc", basis.cc)):
+            full = (each if isinstance(each, str) else f"{each.name}@{domain}" for each in more)
+            fields[name] = ", ".join(filter(None, (fields[name], *full)))
+        for name in ("Subject", "Topic", "Tags", "Status", "Priority", "Expect"):
+            if value := given.get(name.lower()):
+                fields[name] = value.lower() if name in ("Priority", "Expect") else value
+        names = (each if isinstance(each, str) else each.name for each in recipients)
+        fields["Memoryfs-Recipients"] = ", ".join(names)
+        if basis.is_for_everyone:
+            fields[EVERYONE_FIELD] = "yes"
+        recipe = Recipe(fields, wishes.kept, wishes.body_start, wishes.is_mime)
+        exempt = _exempt(sender, basis) if fields.get("Expect") else set()
+        return Plan(sender, recipients, recipe, exempt)
+
+    def recipients(self, sender: Box, target: Target) -> list[Recipient]:
+        """Those that the name alone gives."""
+        return self._address(sender, target, {})[1]
+
+    def _address(
+        self, sender: Box, target: Target, given: dict[str, str]
+    ) -> tuple[_Basis, list[Recipient]]:
+        basis = self._basis(sender, target, given) if given or target.verb else _Basis()
+        written_to = [] if target.verb else headers.words(target.argument)
+        written_cc = []
+        if given:
+            self._check_sender(sender, given.get("from", ""))
+            written_to += listed(given.get("to", ""))
+            written_cc = listed(given.get("cc", ""))
+        basis.to += self._resolve(sender, written_to)
+        basis.cc += self._resolve(sender, written_cc)
+        basis.is_for_everyone = EVERYONE in map(str.lower, written_to + written_cc)
+        to = dict.fromkeys(basis.to)
+        basis.to, basis.cc = list(to), [each for each in dict.fromkeys(basis.cc) if each not in to]
+        return basis, _expanded(sender, basis.to + basis.cc, basis.holders)
+
+    def reply_addresses(self, sender: Box, row: Row) -> list[str]:
+        """Where a reply to one party goes. Only mail from outside is heeded for `Reply-To`."""
+        record = row.record
+        if row.author == sender.number:
+            return list(record["to"])
+        wanted = self.header_block(row).fields.get("reply-to", "") if record["external"] else ""
+        return list(headers.addresses(wanted)) or [record["from"].removesuffix(EXTERNAL)]
+
+    def header_block(self, row: Row) -> headers.Block:
+        return headers.split(mime.load(self._store.path_of(row), limits.STORED_HEADER_BYTES))
+
+    def _check_sender(self, sender: Box, claimed: str) -> None:
+        for address in listed(claimed):
+            if self._store.boxes.get(self._store.filing.short(address)) is not sender:
+                cause = f"From names {quoted(address)}, but this is the outbox of {sender.name}"
+                raise Refusal(errno.EINVAL, cause)
+
+    def _resolve(self, sender: Box, addresses: list[str]) -> list[Recipient]:
+        _check_count(len(set(addresses)))
+        found: list[Recipient] = []
+        for address in addresses:
+            if address.lower() != EVERYONE:
+                found.append(self._recipient(address))
+            elif others := [box for box in self.live_sessions() if box is not sender]:
+                found += others
+            else:
+                raise Refusal(errno.ENXIO, "@all is nobody: no other session is live")
+        return found
+
+    def _recipient(self, address: str) -> Recipient:
+        name, settings = self._store.filing.short(address.lower()), self._store.settings
+        if "@" not in name[1:]:
+            return self._store.boxes.named(name)
+        remote = _remote_address.fullmatch(name)
+        if remote and settings.sendmail and remote[1] in settings.relay_domains:
+            return name
+        advice = "mail leaves this machine only for the relay_domains in config.toml"
+        raise Refusal(errno.ENXIO, f"cannot reach {quoted(address)}: {advice}")
+
+    def _reachable(self, sender: Box, addresses: Iterable[str]) -> list[Recipient]:
+        """Of an earlier message's recipients, the others that still exist."""
+        names = (self._store.filing.short(each) for each in addresses)
+        found = (self._recipient(n) if "@" in n else self._store.boxes.get(n) for n in names)
+        return [each for each in found if each and each is not sender]
+
+    def _basis(self, sender: Box, target: Target, given: dict[str, str]) -> _Basis:
+        find = self._store.find
+        if target.verb == "fix":
+            return self._correction(sender, find.named(sender, target.argument))
+        if target.verb:
+            return self._reply(sender, find.named(sender, target.argument), target.verb == "all")
+        if pointer := given.get("supersedes") or given.get("x-supersedes"):
+            if row := self.pointed_at(sender, pointer):
+                return self._correction(sender, row)
+            raise Refusal(errno.ENXIO, f"{sender.name} holds no message {quoted(pointer)}")
+        fields = {}
+        if pointer := given.get("in-reply-to", ""):
+            row = self.pointed_at(sender, pointer)
+            fields = self._threading(sender, row) if row else {"In-Reply-To": bracketed(pointer)}
+        if references := headers.message_ids(given.get("references", "")):
+            fields["References"] = " ".join(f"<{each}>" for each in references)
+        return _Basis(fields)
+
+    def pointed_at(self, box: Box, pointer: str) -> Row | None:
+        """A header may give an id or a Message-ID."""
+        rows = self._store.find.by_message_id(box.number, bracketed(pointer)[1:-1])
+        own_first = sorted(rows, key=lambda row: row.author != box.number)
+        return self._store.find.get(box, pointer) or next(iter(own_first), None)
+
+    def _threading(self, box: Box, row: Row) -> Fields:
+        references = self._references(mime.read_head(path_of(box, row)), row)
+        return {"In-Reply-To": f"<{row.message_id}> ({row.id})", "References": references}
+
+    @staticmethod
+    def _references(head: headers.Head, row: Row) -> str:
+        chain = [*(head.references or filter(None, [row.parent])), row.message_id]
+        return " ".join(
+            f"<{each}>" for each in dict.fromkeys(chain[:1] + chain[-_REFERENCES_KEPT:])
+        )
+
+    def _reply(self, sender: Box, row: Row, to_all: bool) -> _Basis:
+        if row.shelf == Shelf.NOTES:
+            raise Refusal(errno.EINVAL, f"{row.id} is a note, not mail")
+        newest = self._store.find.newest(row)
+        if SEEN in maildir.flags_of(newest.file):  # Who has read the correction answers that.
+            row = newest
+        record = row.record
+        subject = record["subject"][: limits.FIELD_CHARACTERS - 4]
+        fields = self._threading(sender, row) | {"Topic": record.get("topic", "")}
+        fields["Subject"] = subject if subject.lower().startswith("re:") else f"Re: {subject}"
+        addresses = self.reply_addresses(sender, row)
+        if row.author == sender.number:
+            to = self._reachable(sender, addresses) or [sender]
+        else:
+            to = [self._recipient(each) for each in addresses]
+        cc = self._reachable(sender, record["to"] + record["cc"]) if to_all else []
+        return _Basis(fields, to, cc)
+
+    def _correction(self, sender: Box, row: Row) -> _Basis:
+        if row.author != sender.number or row.shelf == Shelf.NOTES:
+            raise Refusal(errno.EACCES, f"{row.id} is not mail that {sender.name} sent")
+        row = self._store.find.newest(row)
+        head = mime.read_head(path_of(sender, row))
+        parent = head.parent
+        comment = f" ({parent.id})" if parent.id else ""
+        fields = {
+            "To": ", ".join(head.to),
+            "Cc": ", ".join(head.cc),
+            "Subject": "" if head.untitled or head.status == "withdrawn" else head.subject,
+            "Topic": head.topic,
+            "Tags": ", ".join(head.tags),
+            "Priority": priority_name(head.priority),
+            "Expect": "reply" if head.expects_reply else "",
+            "In-Reply-To": parent.message_id and f"<{parent.message_id}>{comment}",
+            "References": self._references(head, row),
+            "Supersedes": f"<{row.message_id}> ({row.id})",
+        }
+        boxes = self._store.boxes.by_number
+        copies = self._store.find.holders(row.id)
+        holders: list[Recipient] = [boxes[each.box] for each in copies]
+        exempt = {
+            boxes[each.box] for each in copies if self._store.exemptions.covers(each.id, each.box)
+        }
+        # A box that is being rebuilt holds it without having a row for it.
+        named = map(self._store.boxes.get, head.recipients)
+        holders += [box for box in named if box and box.unsettled]
+        holders += [self._recipient(each) for each in head.recipients if "@" in each]
+        return _Basis(fields, holders=holders, exempt=exempt)
+
+
+def _expanded(sender: Box, addressed: list[Recipient], holders: list[Recipient]) -> list[Recipient]:
+    boxes = reached((each for each in addressed if isinstance(each, Box)), sender)
+    recipients = list(dict.fromkeys([*holders, *boxes, *addressed]))
+    if not recipients:
+        raise Refusal(errno.EINVAL, "there is no recipient; name the file after one, or give To")
+    _check_count(len(recipients))
+    return recipients
+
+
+def _exempt(sender: Box, basis: _Basis) -> set[Box]:
+    addressed = [each for each in basis.to + basis.cc if isinstance(each, Box)]
+    asked = reached(addressed, sender, only_groups=True)
+    return basis.exempt.difference(asked) | subscribers(addressed, sender).difference(basis.holders)
+
+
+def _check_count(count: int) -> None:
+    if count > limits.RECIPIENTS:
+        raise Refusal(errno.E2BIG, f"a message may have {limits.RECIPIENTS} recipients at most")
+
+
+def listed(value: str) -> list[str]:
+    """The addresses in a header that a writer gave."""
+    if not re.search('[<"(:;]', value):
+        return headers.words(value)
+    if found := headers.addresses(value):
+        return list(found)
+    raise Refusal(errno.EINVAL, f"{quoted(value)} is not a list of addresses")
+
+
+def bracketed(value: str) -> str:
+    """A Message-ID in its angle brackets, whether or not the writer gave them."""
+    if not value:
+        return ""
+    found = headers.message_ids(value) or headers.message_ids(f"<{value}>")
+    if not found or not found[0]:
+        raise Refusal(errno.EINVAL, f"{quoted(value)} is not a Message-ID")
+    return f"<{found[0]}>"

@@ -1,0 +1,138 @@
+"""Telling a retry from another message that reuses a Message-ID, which a key becomes."""
+
+import errno
+import os
+from dataclasses import dataclass
+
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import clip
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Row
+from memoryfs.formats import compose, headers, mime
+from memoryfs.formats.maildir import Shelf
+from memoryfs.formats.send_request import Target, Wishes
+from memoryfs.maildirs.store import Store
+from memoryfs.sending.addressing import EVERYONE, EVERYONE_FIELD, Addressing, bracketed, listed
+
+_KEY_DOMAIN = ".memoryfs.invalid"  # The commands write a key as <KEY@BOX.memoryfs.invalid>.
+_WORDING = ("subject", "topic", "status", "priority", "expect")
+
+
+@dataclass(slots=True)
+class Retry:
+    """A send that repeats the message `id`, stored at `path`. It may travel to a worker."""
+
+    id: str
+    path: bytes
+    wishes: Wishes
+
+    def is_reworded(self, source: bytes, staged: bytes) -> bool:
+        """Whether the spooled file `source` says anything else than the first try did."""
+        wishes, first = self.wishes, mime.load(self.path)
+        stored = headers.split(first).fields
+        for name in _WORDING:
+            before = headers.decoded(stored.get(name, "")).lower().split()
+            if wishes.fields.get(name, "").lower().split() not in ([], ["normal"], before):
+                return True
+        recipe = compose.Recipe({"Subject": "-"}, wishes.kept, wishes.body_start, wishes.is_mime)
+        compose.stage(recipe, source, staged)
+        try:
+            return mime.content_of(mime.load(staged)) != mime.content_of(first)
+        finally:
+            os.unlink(staged)
+
+
+class Retries:
+    """Finds the message that a send repeats.
+
+    Tries are compared by the addresses as written, since members and sessions come and go.
+    """
+
+    def __init__(self, store: Store, addressing: Addressing) -> None:
+        self._store, self._addressing = store, addressing
+
+    def find(self, sender: Box, target: Target, wishes: Wishes) -> Retry | None:
+        """None for a new message. One that only shares an earlier one's key is refused."""
+        chosen = wishes.fields.get("message-id")
+        if not chosen or not (first := self._sent_as(sender, bracketed(chosen)[1:-1])):
+            return None
+        path = self._store.path_of(first)
+        block = self._addressing.header_block(first)
+        head = headers.head_of(block)
+        if not self._has_same_parent(sender, target, wishes.fields, head):
+            difference = "does not answer or correct the same message"
+        elif not self._has_same_recipients(sender, target, wishes.fields, block):
+            record = first.record
+            difference = f"went to {clip(', '.join(record['to'] + record['cc']), 200)}"
+        else:
+            return Retry(first.id, path, wishes)
+        cause = f"this key or Message-ID was used for {first.id}, which {difference}"
+        raise Refusal(errno.EINVAL, f"{cause}; give each message its own")
+
+    def _sent_as(self, sender: Box, message_id: str) -> Row | None:
+        """A key holds across renames, although the Message-ID made of it names the box."""
+        key, _, domain = message_id.rpartition("@")
+        spellings = [message_id]
+        if domain.endswith(_KEY_DOMAIN):
+            names = self._store.boxes.names_of(sender)
+            if domain.removesuffix(_KEY_DOMAIN) in names:
+                spellings = [f"{key}@{name}{_KEY_DOMAIN}" for name in names]
+        find = self._store.find
+        rows = (row for each in spellings for row in find.by_message_id(sender.number, each))
+        return next((row for row in rows if row.shelf == Shelf.SENT), None)
+
+    def _has_same_parent(
+        self, sender: Box, target: Target, given: dict[str, str], first: headers.Head
+    ) -> bool:
+        corrected = "" if target.verb else given.get("supersedes") or given.get("x-supersedes")
+        if bool(corrected or target.verb == "fix") != bool(first.supersedes.message_id):
+            return False
+        link = _parent_link(first)
+        if target.verb:
+            row: Row | None = self._store.find.named(sender, target.argument)
+        elif pointer := corrected or given.get("in-reply-to"):
+            if not (row := self._addressing.pointed_at(sender, pointer)):
+                return link.message_id == bracketed(pointer)[1:-1]
+        else:
+            return link.message_id == "".join(headers.message_ids(given.get("references", ""))[-1:])
+        while row:  # The first try may have gone to a later version of it.
+            if link.message_id == row.message_id and link.id in ("", row.id):
+                return True
+            row = self._store.find.replacement(row)
+        return False
+
+    def _has_same_recipients(
+        self, sender: Box, target: Target, given: dict[str, str], block: headers.Block
+    ) -> bool:
+        first = headers.head_of(block)
+        written = [] if target.verb else headers.words(target.argument)
+        named = self._parties(written + listed(given.get("to", "")) + listed(given.get("cc", "")))
+        had = self._parties([*first.to, *first.cc])
+        if EVERYONE in named:
+            return EVERYONE_FIELD.lower() in block.fields and named - {EVERYONE} <= had
+        implied = self._parties(self._implied(sender, target, first))
+        # A reply leaves out its sender and the boxes that are gone.
+        required = {each for each in implied - {sender} if isinstance(each, Box) or "@" in each}
+        return named | required <= had <= named | implied
+
+    def _implied(self, sender: Box, target: Target, first: headers.Head) -> list[str]:
+        """The addresses that a reply or a correction takes from the earlier message."""
+        link = _parent_link(first)
+        if not (target.verb or first.supersedes.message_id):
+            return []
+        if not (parent := self._addressing.pointed_at(sender, link.id or link.message_id)):
+            return []
+        others: list[str] = parent.record["to"] + parent.record["cc"]
+        if first.supersedes.message_id:
+            return others
+        direct = self._addressing.reply_addresses(sender, parent)
+        return [sender.name, *direct, *(others if target.verb == "all" else [])]
+
+    def _parties(self, addresses: list[str]) -> set[Box | str]:
+        """Each address as its box, which lasts through renames, or else as text."""
+        names = (self._store.filing.short(each.lower()) for each in addresses)
+        return {self._store.boxes.get(name) or name for name in names}
+
+
+def _parent_link(head: headers.Head) -> headers.Link:
+    return head.supersedes if head.supersedes.message_id else head.parent

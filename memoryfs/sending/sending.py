@@ -1,0 +1,252 @@
+"""Sending: from a spooled file and its name to mail in every box, or to a refusal."""
+
+import errno
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import trio
+
+from memoryfs.attention.pagers import Office
+from memoryfs.base import limits
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Box
+from memoryfs.catalog.rows import Row
+from memoryfs.formats import compose, mime
+from memoryfs.formats.headers import blank_line
+from memoryfs.formats.send_request import Wishes, has_header_lines, is_blank, target_of, wishes_in
+from memoryfs.runtime import workers
+from memoryfs.sending.addressing import Addressing, Plan, Recipient
+from memoryfs.sending.retries import Retries, Retry
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Sending:
+    """A send that was accepted. A large message is still being made, in a worker."""
+
+    def __init__(self, box: Box, name: str, path: bytes, seen: bool) -> None:
+        self.box, self.name, self.path = box, name, path
+        self.seen = seen  # whether the writer waits for the id, and so can ask for warnings
+        self.id = ""
+        self.refusal: Refusal | None = None
+        self.finished: trio.Event | None = None
+
+
+def check_size(size: int) -> None:
+    if size > limits.MESSAGE_BYTES:
+        most = f"{limits.MESSAGE_BYTES // limits.MIB} MiB"
+        raise Refusal(errno.EFBIG, f"a message may be {most} at most; send a file's path instead")
+
+
+class Post:
+    def __init__(self, office: Office) -> None:
+        self._office, self._store = office, office.store
+        self.addressing = Addressing(office.store)
+        self._retries = Retries(office.store, self.addressing)
+        self._reworded: set[str] = set()  # the ids whose latest retry had another text
+
+    def check_name(self, box: Box, name: str) -> None:
+        """Refuse what the name alone shows to be wrong."""
+        self._store.watcher.drain()  # The settings may just have changed.
+        target = target_of(name)
+        if target.verb or not target.is_whole:
+            recipients = self.addressing.recipients(box, target)
+            if not target.is_whole and target.verb != "fix":  # Headers may yet exempt the others.
+                self._guard(box, recipients)
+
+    def check_start(self, box: Box, name: str, start: bytes) -> bool:
+        """Refuse what the first bytes show to be wrong. True once no more headers can follow."""
+        lines, is_long = start[: start.rfind(b"\n") + 1], len(start) >= limits.HEADER_BYTES
+        if target_of(name).is_whole:
+            is_complete = is_long or bool(blank_line.search(start.lstrip()))
+            if is_complete and not is_blank(start):
+                self._plan(box, name, start)
+            return is_complete
+        if not has_header_lines(lines):
+            return is_long or bool(lines)
+        plan = self._plan(box, name, start if is_long else lines)
+        return is_long or not isinstance(plan, Plan) or plan.recipe.body_start < len(lines)
+
+    def check_file(self, box: Box, name: str, path: bytes) -> None:
+        check_size(os.stat(path).st_size)
+        self.check_name(box, name)
+        self.check_start(box, name, mime.load(path, limits.HEADER_BYTES))
+
+    def send(
+        self, box: Box, name: str, path: bytes, start: bytes, size: int, seen: bool = False
+    ) -> Sending | None:
+        """Send a spooled file, of which `start` is the first HEADER_BYTES. None if it is blank.
+
+        The file is consumed, unless this raises.
+        """
+        check_size(size)
+        if not box.exists:
+            raise Refusal(errno.ENXIO, "the box has been removed")
+        if is_blank(start) and (size == len(start) or is_blank(mime.load(path))):
+            self._store.spool.discard(path)
+            return None
+        plan, sending = self._plan(box, name, start), Sending(box, name, path, seen)
+        stamp, staged = self._store.delivery.stamp(), self._store.spool.staging_path()
+        is_light = workers.is_light(path, size)
+        if isinstance(plan, Retry):
+            if is_light and workers.is_light(plan.path, os.stat(plan.path).st_size):
+                self._repeat(sending, plan, plan.is_reworded(path, staged))
+                return sending
+            settlers = [box.unsettle(is_send=True)]
+        elif is_light:
+            letter = compose.stage(plan.recipe, path, staged, start if size == len(start) else None)
+            self._commit(sending, plan, staged, letter, stamp)
+            return sending
+        else:
+            is_correction = "Supersedes" in plan.recipe.fields  # The next one must build on this.
+            settlers = [each.unsettle(is_send=not is_correction) for each in {box, *plan.boxes}]
+        sending.finished = trio.Event()
+        settlers.append(sending.finished.set)
+        self._store.nursery.start_soon(
+            self._send_large, sending, plan, start, staged, stamp, settlers
+        )
+        return sending
+
+    def warnings(self, sender: Box, row: Row) -> list[str]:
+        """What the sender of a message should know, although it was accepted."""
+        if row.author != sender.number:
+            return []
+        boxes = [self._store.boxes.by_number[each.box] for each in self._store.find.holders(row.id)]
+        reworded = [_reworded(row.id)] if row.id in self._reworded else []
+        return reworded + self._office.groups.warnings(boxes, sender)
+
+    async def on_disk(self, sending: Sending) -> str:
+        """The id, once the message would survive a power cut."""
+        if sending.finished is not None:
+            await sending.finished.wait()
+        if sending.refusal:
+            raise sending.refusal
+        await self._store.syncer.flush(concerning=sending.id)
+        return sending.id
+
+    def withdraw(self, box: Box, id: str) -> None:
+        newest = self._store.find.newest(self._store.find.named(box, id))
+        if newest.author == box.number and newest.record.get("status") == "withdrawn":
+            return
+        plan = self.addressing.plan(box, target_of(f"fix:{newest.id}"), Wishes())
+        fields = plan.recipe.fields | {"Status": "withdrawn", "Expect": ""}
+        fields["Subject"] = f"Withdrawn: {newest.id}"
+        body = f"{box} has withdrawn the message {newest.id}. Do not act on it.\n"
+        self._store.deliver(compose.plain_message(fields, body.encode()))
+
+    def refused(self, box: Box, name: str, cause: Refusal, path: bytes | None, seen: bool) -> None:
+        """Record a refusal and keep its text. One that the writer has not `seen` is a notice."""
+        if not box.exists:
+            with suppress(FileNotFoundError):
+                os.unlink(path or b"")
+            return
+        desk, text = self._office.desk(box), str(cause)
+        if path:
+            try:
+                if seen:
+                    desk.drafts_quota.charge(f"{box.folders}/drafts", os.stat(path).st_size, 1)
+                if draft := self._store.spool.keep(box, path, name):
+                    text += f"; kept as drafts/{draft}"
+            except Refusal:
+                self._store.spool.discard(path)
+                text += "; the text was not kept, as drafts/ is full"
+            except OSError:
+                text += "; the text goes to drafts/ at the next mount"
+        desk.errors.add(f"outbox/{name}", text)
+        if not seen:
+            desk.notify(f"outbox/{name[:100]} was not sent: {text}")
+
+    def _plan(self, box: Box, name: str, start: bytes) -> Plan | Retry:
+        """Or the message that this one repeats."""
+        target = target_of(name)
+        wishes = wishes_in(start, target.is_whole)
+        if retry := self._retries.find(box, target, wishes):
+            return retry
+        plan = self.addressing.plan(box, target, wishes)
+        if plan.is_conversation:
+            self._guard(box, plan.recipients)
+        return plan
+
+    def _guard(self, sender: Box, recipients: list[Recipient]) -> None:
+        if not self._office.is_human(sender):
+            self._office.guard.check(sender, recipients, self._store.settings.turn_limit)
+
+    def _commit(
+        self, sending: Sending, plan: Plan, staged: bytes, letter: mime.Letter, stamp: int
+    ) -> None:
+        groups = self._office.groups
+        if letter.head.expects_reply:
+            exempt = [*plan.exempt, *groups.staffed(plan.boxes, plan.sender)]
+            self._store.exemptions.add(letter.id, (box for box in exempt if box.exists))
+        self._store.delivery.commit(staged, letter, stamp, sending.path)
+        sending.id = letter.id
+        if self._office.is_human(plan.sender):
+            for recipient in plan.recipients:
+                self._office.guard.human_spoke(recipient)
+        elif plan.is_conversation:
+            self._office.guard.sent(plan.sender, plan.recipients)
+        if not sending.seen:
+            for warning in groups.warnings(plan.boxes, plan.sender):
+                with suppress(Refusal):  # A full disk must not turn a send into a refusal.
+                    self._office.desk(plan.sender).notify(warning)
+
+    def _repeat(self, sending: Sending, retry: Retry, is_reworded: bool) -> None:
+        """Answer a retry with the first id. A text that differs is kept like a refused one."""
+        sending.id = retry.id
+        if is_reworded:
+            self._reworded.add(retry.id)
+            cause = Refusal(errno.EALREADY, _reworded(retry.id))
+            self.refused(sending.box, sending.name, cause, sending.path, sending.seen)
+        else:
+            self._reworded.discard(retry.id)
+            self._store.spool.discard(sending.path)
+
+    async def _send_large(
+        self,
+        sending: Sending,
+        plan: Plan | Retry,
+        start: bytes,
+        staged: bytes,
+        stamp: int,
+        settlers: list[Callable[[], None]],
+    ) -> None:
+        box, path, target = sending.box, sending.path, target_of(sending.name)
+        try:
+            if isinstance(plan, Plan):
+                letter = await _in_worker(compose.stage, plan.recipe, path, staged)
+                # Another try may have been committed meanwhile.
+                retry = self._retries.find(box, target, wishes_in(start, target.is_whole))
+                if not retry:
+                    self._commit(sending, plan, staged, letter, stamp)
+                    return
+                os.unlink(staged)
+                plan = retry
+            self._repeat(sending, plan, await _in_worker(plan.is_reworded, path, staged))
+        except (Refusal, OSError) as error:
+            sending.refusal = Refusal.of(error)
+            self.refused(box, sending.name, sending.refusal, path, seen=False)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(staged)
+            for settle in settlers:
+                settle()
+
+
+def _reworded(id: str) -> str:
+    return f"this key or Message-ID was sent as {id} with another text, which stands"
+
+
+async def _in_worker(function: Callable[..., T], *arguments: object) -> T:
+    """No request waits for this, so an exception that got out would end the server."""
+    try:
+        return await workers.in_worker(function, *arguments)
+    except (Refusal, OSError):
+        raise
+    except Exception as error:
+        log.exception("cannot make a message")
+        raise Refusal(errno.EIO, "the server failed on this text; see logs/server.log") from error

@@ -1,0 +1,1 @@
+"""Programs that mail starts: wakes, webhooks, `post_new_command` and `sendmail`."""

@@ -1,0 +1,138 @@
+"""The doorbell's timing, on a real store and trio's mock clock."""
+
+import itertools
+
+import pytest
+import trio
+
+from memoryfs.attention.pagers import Office
+from memoryfs.base.home import Home
+from memoryfs.formats import compose
+from memoryfs.maildirs.store import Store
+
+
+class Bob:
+    """Bob's desk, and a reader waiting there."""
+
+    is_listener = True
+
+    def __init__(self, store):
+        self.store, self.numbers, self.stirred = store, itertools.count(), trio.Event()
+        boxes = [store.make_box(name) for name in ("alice", "carol", "bob")]
+        self.office = Office(store, "/mnt")
+        self.desk = self.office.desk(boxes[-1])
+        self.desk.waiters[self] = None
+
+    def stir(self):
+        self.stirred.set()
+
+    def gets(self, sender="alice", priority=""):
+        fields = {
+            "From": f"{sender}@memoryfs.invalid",
+            "Message-ID": f"<{next(self.numbers)}@memoryfs.invalid>",
+            "Priority": priority,
+            "Memoryfs-Recipients": "bob",
+        }
+        self.store.deliver(compose.plain_message(fields, b"hello"))
+
+    def reads_all(self):
+        for row in list(self.store.views.unread(self.desk.box).rows()):
+            self.store.marks.mark(self.desk.box, row.id, "read")
+
+    async def seconds_to_ring(self):
+        """None if a day passes in silence."""
+        start = trio.current_time()
+        with trio.move_on_after(86400):
+            while not self.desk.verdict().rings:
+                self.stirred = trio.Event()
+                await self.stirred.wait()
+            self.desk.doorbell.was_heard(self.store.catalog.last_seq)
+            return trio.current_time() - start
+        return None
+
+
+@pytest.fixture
+async def bob(tmp_path, nursery):
+    home = Home(str(tmp_path))
+    home.prepare()
+    store = Store(home, nursery)
+    yield Bob(store)
+    store.close()
+
+
+async def test_new_mail_rings_at_once_and_then_once_an_hour(bob, autojump_clock):
+    for _ in range(5):
+        bob.gets()
+    assert [await bob.seconds_to_ring() for _ in range(3)] == [0, 3600, 3600]
+    bob.reads_all()
+    assert await bob.seconds_to_ring() is None
+
+
+async def test_a_ring_for_new_mail_puts_off_the_reminder(bob, autojump_clock):
+    bob.gets()
+    await bob.seconds_to_ring()
+    await trio.sleep(3000)
+    bob.gets()
+    assert [await bob.seconds_to_ring() for _ in range(2)] == [0, 3600]
+
+
+async def test_low_priority_neither_rings_nor_reminds(bob, autojump_clock):
+    bob.gets(priority="low")
+    assert await bob.seconds_to_ring() is None
+
+
+async def test_a_busy_box_rings_for_old_mail_and_seldom_for_one_sender(bob, autojump_clock):
+    bob.desk.report("busy")
+    bob.gets("alice")
+    assert await bob.seconds_to_ring() == 60
+    bob.gets("alice")
+    assert await bob.seconds_to_ring() == 300
+    bob.gets("carol")
+    assert await bob.seconds_to_ring() == 60
+    bob.gets("carol", priority="interrupt")
+    assert await bob.seconds_to_ring() == 0
+
+
+async def test_mail_that_a_busy_box_reads_in_time_never_rings(bob, autojump_clock):
+    bob.desk.report("busy")
+    bob.gets()
+    await trio.sleep(59)
+    bob.reads_all()
+    assert await bob.seconds_to_ring() is None
+
+
+async def test_held_mail_rings_when_the_box_goes_idle(bob, autojump_clock, nursery):
+    async def go_idle():
+        await trio.sleep(7)
+        bob.desk.report("idle")
+
+    bob.desk.report("busy")
+    bob.gets()
+    nursery.start_soon(go_idle)
+    assert await bob.seconds_to_ring() == 7
+
+
+@pytest.mark.parametrize("state", ["snoozed", "archived"])
+async def test_a_held_box_is_silent_even_for_an_interrupt(bob, autojump_clock, state):
+    bob.desk.hold(state)
+    bob.gets(priority="interrupt")
+    bob.desk.report("idle")
+    assert await bob.seconds_to_ring() is None
+    bob.desk.hold(None)
+    assert await bob.seconds_to_ring() == 0
+
+
+async def test_a_notice_rings_once_and_waits_for_a_busy_box(bob, autojump_clock):
+    bob.desk.notify("one")
+    assert [await bob.seconds_to_ring() for _ in range(2)] == [0, None]
+    bob.desk.report("busy")
+    bob.desk.notify("two")
+    assert await bob.seconds_to_ring() == 60
+
+
+async def test_a_box_may_set_its_own_timings(bob, autojump_clock):
+    bob.store.boxes.set_property(bob.desk.box, "remind_minutes", 2)
+    bob.gets()
+    assert [await bob.seconds_to_ring() for _ in range(2)] == [0, 120]
+    bob.store.boxes.set_property(bob.desk.box, "remind_minutes", 0)
+    assert await bob.seconds_to_ring() is None

@@ -1,0 +1,76 @@
+import itertools
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memoryfs.attention.addresses import project_names, session_names
+from memoryfs.boxes.boxes import is_box_name
+from memoryfs.sessions.hook_formats import MOMENTS, Event, Moment
+
+ID = "06C207aa-36b1-42f9-8818-3a93c04a8ba1"
+quick = settings(derandomize=True, deadline=None, max_examples=150)
+text = st.text(st.characters() | st.sampled_from("\ud800\0\n/"), max_size=60)
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | text,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("codex"), inner),
+    max_leaves=3,
+)
+
+
+@pytest.mark.parametrize(
+    ("root", "client", "name"),
+    [
+        ("/src/Web_Shop (old)!", "claude", "web-shop-old-06c207aa"),
+        ("/src/shop/", "codex", "shop-c04a8ba1"),
+        ("/src/日本語", "cursor", "claude-06c207aa"),
+        ("/", "claude", "claude-06c207aa"),
+        (f"/{'a' * 39} b", "claude", f"{'a' * 39}-06c207aa"),
+    ],
+)
+def test_a_sessions_name(root, client, name):
+    assert next(session_names(root, client, ID)) == name
+
+
+@quick
+@given(st.text(), st.text(), st.sampled_from(list(MOMENTS)))
+def test_any_folder_and_id_give_box_names(root, id, client):
+    names = [*itertools.islice(session_names(root, client, id), 2)]
+    names += itertools.islice(project_names(root), 1, 3)
+
+    assert all(map(is_box_name, names))
+    assert len(set(names)) == 4
+
+
+@quick
+@given(
+    st.sampled_from([(client, event) for client in MOMENTS for event in MOMENTS[client]]),
+    st.dictionaries(st.sampled_from(["pid", "ids", "woken", "root", "seat"]), anything),
+    st.dictionaries(
+        st.sampled_from(["agent_id", "prompt", "source", "status", "loop_count"]), anything
+    ),
+    text,
+)
+def test_any_fields_give_an_event_whose_answer_keeps_text_as_text(kind, caller, payload, words):
+    client, name = kind
+    payload |= {"hook_event_name": name, "session_id": ID, "conversation_id": ID}
+    request = f"{json.dumps(caller | {'client': client})}\n{json.dumps(payload, indent=1)}"
+
+    event = Event.parse(request.encode())
+
+    assert (event.id, event.clears) == (ID, payload.get("source") == "clear")
+    assert 0 <= event.caller.pid < 10**8
+    assert event.is_humans or caller.get("woken")
+    for value in (event.caller.text("root"), event.caller.text("seat"), *event.caller.ids.values()):
+        assert value.encode().decode() == value
+    if payload.get("agent_id"):
+        assert event.moment in (Moment.ASIDE, Moment.PERMISSION)
+    answer = json.loads(event.adding(words))
+    assert [*answer.get("hookSpecificOutput", answer).values()][-1] == words
+
+
+@quick
+@given(st.binary() | anything.map(lambda value: json.dumps(value).encode()))
+def test_what_names_no_event_is_none(payload):
+    assert Event.parse(b'{"client": "claude"}\n' + payload) is None
