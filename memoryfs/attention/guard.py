@@ -21,7 +21,7 @@ Party = Hashable  # a box, or an address on another host
 @dataclass(slots=True)
 class _Exchange:
     heard: int = 0  # at the previous send
-    turns: int = 0
+    round_trips: int = 0
     attempted_at: float = 0
     is_stopped: bool = False
 
@@ -43,13 +43,16 @@ class Guard:
         memory = self._parties[sender]
         for recipient in recipients:
             exchange = self._attempt(memory, recipient)
-            if 0 < limit <= exchange.turns and memory.heard.get(recipient, 0) > exchange.heard:
+            if (
+                0 < limit <= exchange.round_trips
+                and memory.heard.get(recipient, 0) > exchange.heard
+            ):
                 exchange.is_stopped = True
                 raise Refusal(
                     errno.EDQUOT,
-                    f"{exchange.turns} turns with {recipient} look like a reply loop; stop here "
-                    "and do not retry. The count starts again when the human speaks, or after "
-                    "ten minutes without an attempt",
+                    f"{exchange.round_trips} turns with {recipient} look like a reply loop; "
+                    "stop here and do not retry. The count starts again when the human speaks, "
+                    "or after ten minutes without an attempt",
                 )
 
     def sent(self, sender: Party, recipients: Iterable[Party]) -> None:
@@ -59,7 +62,7 @@ class Guard:
                 continue
             exchange, heard = self._attempt(memory, recipient), memory.heard.get(recipient, 0)
             if heard > exchange.heard:
-                exchange.turns += 1
+                exchange.round_trips += 1
                 exchange.heard = heard
             known = self._parties[recipient].heard
             for party, latest in memory.heard.items():
@@ -72,7 +75,7 @@ class Guard:
         memory = self._parties[party]
         towards = (self._parties[other].exchanges.get(party) for other in memory.heard)
         for exchange in filter(None, [*memory.exchanges.values(), *towards]):
-            exchange.turns, exchange.is_stopped = 0, False
+            exchange.round_trips, exchange.is_stopped = 0, False
 
     def stopped(self, sender: Party) -> list[Party]:
         since = trio.current_time() - QUIET_SECONDS
@@ -97,6 +100,6 @@ class Guard:
     def _attempt(memory: _Memory, recipient: Party) -> _Exchange:
         exchange, now = memory.exchanges[recipient], trio.current_time()
         if now - exchange.attempted_at >= QUIET_SECONDS:
-            exchange.turns, exchange.is_stopped = 0, False
+            exchange.round_trips, exchange.is_stopped = 0, False
         exchange.attempted_at = now
         return exchange

@@ -9,10 +9,10 @@ from memoryfs.base.text import now, one_line, when
 from memoryfs.boxes.boxes import Box
 
 
-class Events:
+class EventLog:
     """An append-only log. Lines wait in memory, so that a send does not pay for a write."""
 
-    def __init__(self, box: Box, unwritten: set["Events"]) -> None:
+    def __init__(self, box: Box, unwritten: set["EventLog"]) -> None:
         self._box, self._unwritten = box, unwritten
         self._lines: list[str] = []
 
@@ -40,7 +40,7 @@ class Events:
             return os.pread(file.fileno(), size, offset)
 
 
-class Errors:
+class ErrorLog:
     def __init__(self) -> None:
         self._lines: deque[str] = deque(maxlen=limits.ERROR_LINES)
 

@@ -6,7 +6,7 @@ from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import one_line
 from memoryfs.boxes.boxes import Box
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS notices (
@@ -17,7 +17,7 @@ CREATE TABLE IF NOT EXISTS notices (
 class Notices:
     """On a full disk they live in memory alone: that is when they are most needed."""
 
-    def __init__(self, state: State, box: Box) -> None:
+    def __init__(self, state: StateDatabase, box: Box) -> None:
         self._state, self._box = state, box
         stored = state.rows("SELECT text FROM notices WHERE box = ? ORDER BY rowid", box.number)
         self.texts: list[str] = [text for (text,) in stored]

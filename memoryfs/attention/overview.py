@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from memoryfs.attention.pager import Desk
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pager import Pager
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base.text import age, when
 from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.rows import Row
@@ -13,80 +13,80 @@ _OLDEST = "SELECT min(stamp) FROM mail INDEXED BY unread WHERE box = ? AND unrea
 _CLIENT_SETTINGS = ("page_list", "monitor", "monitor_spacing_seconds")
 
 
-def who_records(office: Office) -> list[Record]:
+def who_records(pagers: Pagers) -> list[Record]:
     return [
         {
-            "box": desk.box.name,
-            "state": desk.state,
-            "unread": desk.unread,
+            "box": pager.box.name,
+            "state": pager.state,
+            "unread": pager.unread,
             "oldest_unread": when(oldest) if oldest else None,
-            "listening": desk.listening,
-            "about": desk.box.properties.get("about", ""),
-            "group": desk.box.is_group or desk.box.is_project,
-            "stopped": sorted(map(str, office.guard.stopped(desk.box))),
+            "listening": pager.listening,
+            "about": pager.box.properties.get("about", ""),
+            "group": pager.box.is_group or pager.box.is_project,
+            "stopped": sorted(map(str, pagers.guard.stopped(pager.box))),
         }
-        for desk, oldest in _present(office)
+        for pager, oldest in _present(pagers)
     ]
 
 
-def who_text(office: Office) -> str:
+def who_text(pagers: Pagers) -> str:
     rows = [
         [
-            desk.box.name,
-            desk.state,
-            f"{desk.unread} unread",
+            pager.box.name,
+            pager.state,
+            f"{pager.unread} unread",
             f"oldest {age(oldest)}" if oldest else "-",
-            "listening" if desk.listening else "-",
+            "listening" if pager.listening else "-",
             " ".join(
-                [f"[loop with {each} stopped]" for each in office.guard.stopped(desk.box)]
-                + [desk.box.properties.get("about", "")]
+                [f"[loop with {each} stopped]" for each in pagers.guard.stopped(pager.box)]
+                + [pager.box.properties.get("about", "")]
             ),
         ]
-        for desk, oldest in _present(office)
+        for pager, oldest in _present(pagers)
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
 
 
-def _present(office: Office) -> list[tuple[Desk, int | None]]:
+def _present(pagers: Pagers) -> list[tuple[Pager, int | None]]:
     """Each box but the ended ones that nobody needs, with the time of its oldest unread mail."""
-    store = office.store
+    store = pagers.store
     return [
-        (desk, store.catalog.value(_OLDEST, desk.box.number) if desk.unread else None)
-        for desk in map(office.desk, store.boxes)
-        if desk.reported != "dormant" or desk.unread or any(store.views.owed(desk.box).rows())
+        (pager, store.catalog.value(_OLDEST, pager.box.number) if pager.unread else None)
+        for pager in map(pagers.of, store.boxes)
+        if pager.reported != "dormant" or pager.unread or any(store.views.owed(pager.box).rows())
     ]
 
 
-def status_record(desk: Desk) -> Record:
-    verdict, box = desk.verdict(), desk.box
+def status_record(pager: Pager) -> Record:
+    verdict, box = pager.verdict(), pager.box
     return {
         "box": box.name,
-        "state": desk.state,
-        "unread": desk.unread,
-        "interrupts": desk.interrupts,
-        "notices": len(desk.notices.texts),
+        "state": pager.state,
+        "unread": pager.unread,
+        "interrupts": pager.interrupts,
+        "notices": len(pager.notices.texts),
         "doorbell": "ringing" if verdict.rings else "quiet",
         "why": verdict.why,
-        "listening": desk.listening,
-        "stops": desk.stops,
+        "listening": pager.listening,
+        "stops": pager.stops,
         "member_of": sorted(map(str, box.groups)),
         "members": sorted(map(str, box.members)),
         "about": box.properties.get("about", ""),
-        "settings": {key: getattr(desk.store.settings, key) for key in _CLIENT_SETTINGS},
+        "settings": {key: getattr(pager.store.settings, key) for key in _CLIENT_SETTINGS},
     }
 
 
-def status_text(desk: Desk) -> str:
-    record = status_record(desk)
+def status_text(pager: Pager) -> str:
+    record = status_record(pager)
     record["member-of"] = ", ".join(record["member_of"])
     keys = ("state", "unread", "doorbell", "why", "listening", "member-of", "about")
     return "".join(f"{key}: {record[key]}".rstrip() + "\n" for key in keys)
 
 
-def receipt_records(office: Office, sender: Box, row: Row) -> list[Record]:
+def receipt_records(pagers: Pagers, sender: Box, row: Row) -> list[Record]:
     """One for each recipient; none unless `sender` sent it."""
-    store = office.store
+    store = pagers.store
     if row.author != sender.number:
         return []
     records = []
@@ -96,7 +96,7 @@ def receipt_records(office: Office, sender: Box, row: Row) -> list[Record]:
         status = "read" if read_at else "delivered"
         records.append(
             receipt(row.id, box.name, status, read_at or copy.stamp)
-            | {"owes": owes, "state": office.desk(box).state}
+            | {"owes": owes, "state": pagers.of(box).state}
         )
     record = row.record
     silent = store.filing.silent_hosts(row, record) if row.owed else []

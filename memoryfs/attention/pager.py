@@ -11,7 +11,7 @@ from typing import Protocol
 import trio
 
 from memoryfs.attention.doorbell import Doorbell, Verdict
-from memoryfs.attention.logs import Errors, Events
+from memoryfs.attention.logs import ErrorLog, EventLog
 from memoryfs.attention.notices import Notices
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.boxes import Box
@@ -26,21 +26,21 @@ REPORTED_STATES = ("busy", "idle", "blocked", "dormant", "unknown")
 class Waiter(Protocol):
     is_listener: bool
 
-    def stir(self) -> None:
-        """Something changed at the desk."""
+    def look_again(self) -> None:
+        """Something changed at the pager."""
 
 
-class Desk:
+class Pager:
     def __init__(
         self,
         store: Store,
         box: Box,
         mount: str,
-        unwritten: set[Events],
-        on_state: Callable[["Desk", str], None],
+        unwritten: set[EventLog],
+        on_state: Callable[["Pager", str], None],
     ) -> None:
         self.store, self.box, self.mount, self._on_state = store, box, mount, on_state
-        self.events, self.errors = Events(box, unwritten), Errors()
+        self.events, self.errors = EventLog(box, unwritten), ErrorLog()
         self.notices = Notices(store.state, box)
         self.doorbell = Doorbell(store.catalog, box.number, self.timing)
         self.doorbell.has_new_notice = bool(self.notices.texts)
@@ -97,11 +97,11 @@ class Desk:
         self.notices.add(text)
         self.doorbell.notice_arrived()
         self.events.add("notice")
-        self.stir()
+        self.wake_readers()
 
-    def stir(self) -> None:
+    def wake_readers(self) -> None:
         for waiter in list(self.waiters):
-            waiter.stir()
+            waiter.look_again()
 
     def verdict(self) -> Verdict:
         """Waiters are stirred when time alone would change it."""
@@ -113,7 +113,7 @@ class Desk:
             self._alarm.deadline = min(at, self._alarm.deadline)
         elif at < inf and self.waiters:
             self._alarm = trio.CancelScope(deadline=at)
-            self.store.nursery.start_soon(self._stir_at, self._alarm)
+            self.store.nursery.start_soon(self._wake_readers_at, self._alarm)
         return verdict
 
     def page(self) -> str:
@@ -143,13 +143,13 @@ class Desk:
 
     def _state_changed(self) -> None:
         self.events.add(f"state {self.state}")
-        self.stir()
+        self.wake_readers()
 
-    async def _stir_at(self, alarm: trio.CancelScope) -> None:
+    async def _wake_readers_at(self, alarm: trio.CancelScope) -> None:
         with alarm:
             await trio.sleep_forever()
         self._alarm = None
-        self.stir()
+        self.wake_readers()
 
 
 def _counted(count: int, noun: str) -> str:

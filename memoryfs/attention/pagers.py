@@ -1,12 +1,12 @@
-"""All the desks, and what passes between them."""
+"""All the pagers, and what passes between them."""
 
 from collections.abc import Callable
 
 from memoryfs.attention import notices
 from memoryfs.attention.groups import Groups
 from memoryfs.attention.guard import Guard
-from memoryfs.attention.logs import Errors, Events
-from memoryfs.attention.pager import Desk
+from memoryfs.attention.logs import ErrorLog, EventLog
+from memoryfs.attention.pager import Pager
 from memoryfs.boxes.boxes import Box, login_box_name
 from memoryfs.catalog.rows import Row
 from memoryfs.maildirs.store import Store
@@ -18,44 +18,46 @@ CREATE TABLE IF NOT EXISTS follows (
 """
 
 
-class Office:
+class Pagers:
     def __init__(self, store: Store, mount: str) -> None:
         self.store, self.mount = store, mount
         self.guard = Guard()
-        self.errors = Errors()  # of the root
-        self.on_state: list[Callable[[Desk, str], None]] = []  # given the state reported before
-        self._desks: dict[Box, Desk] = {}
-        self._unwritten: set[Events] = set()
+        self.errors = ErrorLog()  # of the root
+        self.on_state: list[Callable[[Pager, str], None]] = []  # given the state reported before
+        self._pagers: dict[Box, Pager] = {}
+        self._unwritten: set[EventLog] = set()
         self._login_name = login_box_name()
         store.state.define(f"{notices.SCHEMA}; {_FOLLOWS}")
         store.filing.observers.append(self._mail_changed)
         self.groups = Groups(store)
         store.watcher.on_fault = lambda box, cause: self.fault(box, "maildir", cause)
         store.on_upkeep.append(self._upkeep)
-        store.on_settings.append(self.stir_all)
+        store.on_settings.append(self.wake_all_readers)
         for box, name in store.recovered:
-            self.desk(box).notify(
+            self.of(box).notify(
                 f"the server stopped before this text was sent or saved; it is in drafts/{name}"
             )
 
-    def desk(self, box: Box) -> Desk:
-        if box not in self._desks:
-            self._desks[box] = Desk(self.store, box, self.mount, self._unwritten, self._tell_state)
-        return self._desks[box]
+    def of(self, box: Box) -> Pager:
+        if box not in self._pagers:
+            self._pagers[box] = Pager(
+                self.store, box, self.mount, self._unwritten, self._tell_state
+            )
+        return self._pagers[box]
 
     def is_human(self, box: object) -> bool:
         return box is self.store.boxes.get(self._login_name)
 
     def fault(self, box: Box, what: str, cause: str) -> None:
         """Tell a box of a failure for which no system call is there to fail."""
-        self.desk(box).errors.add(what, cause)
-        self.desk(box).notify(f"{what}: {cause}")
+        self.of(box).errors.add(what, cause)
+        self.of(box).notify(f"{what}: {cause}")
 
     def rename(self, box: Box, name: str) -> None:
-        old, desk = box.name, self.desk(box)
+        old, pager = box.name, self.of(box)
         self.store.boxes.rename(box, name)
-        desk.events.add(f"renamed from {old} to {name}")
-        desk.stir()
+        pager.events.add(f"renamed from {old} to {name}")
+        pager.wake_readers()
 
     def remove(self, box: Box) -> None:
         """Refused unless the box holds nothing."""
@@ -63,11 +65,11 @@ class Office:
         self.purged_in(box)
 
     def purged_in(self, box: Box) -> None:
-        desk = self.desk(box)
-        desk.last = b""
-        desk.stir()
+        pager = self.of(box)
+        pager.last = b""
+        pager.wake_readers()
         if not box.exists:
-            del self._desks[box]
+            del self._pagers[box]
 
     def follow(self, follower: Box, followed: Box, wanted: bool = True) -> None:
         start = "REPLACE INTO follows VALUES (?, ?)"
@@ -78,28 +80,28 @@ class Office:
         rows = self.store.state.rows("SELECT follower FROM follows WHERE followed = ?", box.number)
         return [self.store.boxes.by_number[number] for (number,) in rows]
 
-    def stir_all(self) -> None:
-        for desk in list(self._desks.values()):
-            desk.stir()
+    def wake_all_readers(self) -> None:
+        for pager in list(self._pagers.values()):
+            pager.wake_readers()
 
-    def _tell_state(self, desk: Desk, before: str) -> None:
+    def _tell_state(self, pager: Pager, before: str) -> None:
         for listener in self.on_state:
-            listener(desk, before)
+            listener(pager, before)
 
     def _mail_changed(self, what: str, box: Box, row: Row) -> None:
-        desk = self.desk(box)
+        pager = self.of(box)
         author = self.store.boxes.by_number.get(row.author) if isinstance(row.author, int) else None
         if what == "received":
-            desk.events.add(f"received {row.id} from {author or 'outside'}")
-            desk.doorbell.mail_arrived(row.seq)
+            pager.events.add(f"received {row.id} from {author or 'outside'}")
+            pager.doorbell.mail_arrived(row.seq)
             if not author and not row.automatic and not row.supersedes:
                 self.guard.sent(row.author, [box])
         else:
-            desk.events.add(f"{what} {row.id}")
-        desk.stir()
+            pager.events.add(f"{what} {row.id}")
+        pager.wake_readers()
         if author and author is not box and what in ("read", "archived", "answered"):
-            self.desk(author).events.add(f"receipt {row.id} {what} by {box}")
-            self.desk(author).stir()
+            self.of(author).events.add(f"receipt {row.id} {what} by {box}")
+            self.of(author).wake_readers()
 
     def _upkeep(self) -> None:
         for events in list(self._unwritten):

@@ -15,9 +15,9 @@ import trio
 from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 from memoryfs.formats import maildir
-from memoryfs.formats.maildir import Shelf
+from memoryfs.formats.maildir import Origin
 from memoryfs.runtime.syncer import Syncer
 
 _valid_name = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -74,10 +74,14 @@ class Box:
     def locate(self, name: str) -> None:
         self.name = name
         root, self.folders, self.events = self.home.box_paths(name)
-        paths = {Shelf.RECEIVED: root, Shelf.SENT: f"{root}/.Sent", Shelf.NOTES: f"{root}/.Memory"}
+        paths = {
+            Origin.RECEIVED: root,
+            Origin.SENT: f"{root}/.Sent",
+            Origin.NOTES: f"{root}/.Memory",
+        }
         if attached := self.properties.get("attached"):
-            paths[Shelf.ATTACHED] = attached
-        self.shelves: dict[int, bytes] = {shelf: os.fsencode(p) for shelf, p in paths.items()}
+            paths[Origin.ATTACHED] = attached
+        self.maildirs: dict[int, bytes] = {origin: os.fsencode(p) for origin, p in paths.items()}
 
     def unsettle(self, is_send: bool = False) -> Callable[[], None]:
         """Hold back looks at this box's mail until the returned function is called."""
@@ -97,7 +101,7 @@ class Box:
 
 
 class Boxes:
-    def __init__(self, home: Home, state: State, syncer: Syncer) -> None:
+    def __init__(self, home: Home, state: StateDatabase, syncer: Syncer) -> None:
         self._home, self._state, self._syncer = home, state, syncer
         self.on_join: list[Callable[[Box, Box], None]] = []  # given the box and its new member
         self.on_first_reader: list[Callable[[Box], None]] = []  # given a box that was a group
@@ -146,10 +150,10 @@ class Boxes:
         return box
 
     def make_folders(self, box: Box) -> None:
-        shelves = [box.shelves[shelf] for shelf in (Shelf.RECEIVED, Shelf.SENT, Shelf.NOTES)]
-        for path in shelves:
+        maildirs = [box.maildirs[origin] for origin in (Origin.RECEIVED, Origin.SENT, Origin.NOTES)]
+        for path in maildirs:
             maildir.make(path)
-        self._syncer.soon(os.fsencode(self._home.boxes), *shelves)
+        self._syncer.soon(os.fsencode(self._home.boxes), *maildirs)
 
     def remaking_folders(
         self, box: Box, put: Callable[[bytes, bytes], None], source: bytes, target: bytes

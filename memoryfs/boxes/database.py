@@ -36,7 +36,7 @@ CREATE INDEX IF NOT EXISTS unseen_receipts ON receipts (unseen_by, stamp) WHERE 
 _CHANGES_PER_CHECKPOINT = 500
 
 
-class State:
+class StateDatabase:
     """Every change is committed at once and synced soon after, off the loop."""
 
     def __init__(self, home: Home, syncer: Syncer) -> None:

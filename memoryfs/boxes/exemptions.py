@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from memoryfs.boxes.boxes import Box
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS exemptions (
@@ -17,7 +17,7 @@ class Exemptions:
     They are recorded because memberships change, and a rebuild must give the same answer.
     """
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: StateDatabase) -> None:
         self._state = state
         state.define(_SCHEMA)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import now
 from memoryfs.boxes.boxes import Box
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS handovers (
@@ -33,7 +33,7 @@ class Handover:
 class Handovers:
     """The handovers that are still unconfirmed. On a full disk they live in memory alone."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: StateDatabase) -> None:
         self._state = state
         self.has_session: Callable[[Box], bool] = lambda box: False
         self._by_box: dict[int, dict[str, Handover]] = {}

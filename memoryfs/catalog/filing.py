@@ -17,8 +17,8 @@ from memoryfs.catalog.history import History
 from memoryfs.catalog.rows import EXTERNAL, Place, Record, Row, message_name, priority_name
 from memoryfs.formats import maildir, tag_syntax
 from memoryfs.formats.headers import Head, Link, Priority
-from memoryfs.formats.maildir import ARCHIVED, SEEN, Shelf
-from memoryfs.formats.mime import Letter
+from memoryfs.formats.maildir import ARCHIVED, SEEN, Origin
+from memoryfs.formats.mime import Summary
 
 # Told what happened ("received", "sent", "read", "archived"...), where, and to which row.
 Observer = Callable[[str, Box, Row], None]
@@ -49,15 +49,15 @@ class Filing:
         return name if domain.lower() in self._domains else address
 
     def add(
-        self, box: Box, shelf: int, file: bytes, stamp: int, letter: Letter, *, quietly: bool
+        self, box: Box, origin: int, file: bytes, stamp: int, letter: Summary, *, quietly: bool
     ) -> None:
-        head, author = letter.head, self._author(box, shelf, letter)
+        head, author = letter.head, self._author(box, origin, letter)
         row = Row(
             seq=self._catalog.next_seq(),
             box=box.number,
             id=letter.id,
             stamp=stamp,
-            shelf=int(shelf),
+            origin=int(origin),
             uniq=maildir.unique_of(file),
             file=file,
             author=author,
@@ -68,16 +68,16 @@ class Filing:
             stated_priority=int(head.priority),
             automatic=head.automatic,
             expects_reply=head.expects_reply,
-            echo=shelf == Shelf.SENT and self.short(head.sender) in head.recipients,
+            echo=origin == Origin.SENT and self.short(head.sender) in head.recipients,
             body_size=letter.body_size,
             name=b"",
         )
-        if shelf == Shelf.NOTES:
+        if origin == Origin.NOTES:
             self._add_note(row, letter)
             return
         threads.join(self._catalog, row, [*head.references, row.parent, row.supersedes])
         twins = [] if _starts_thread(row) else self._twins(row)
-        if any((each.shelf == Shelf.SENT) == (shelf == Shelf.SENT) for each in twins):
+        if any((each.origin == Origin.SENT) == (origin == Origin.SENT) for each in twins):
             row.place = int(Place.HIDDEN)
         record = self._new_record(row, letter)
         self._derive(row, record)
@@ -85,12 +85,12 @@ class Filing:
         self._tags.list_row(row, record["tags"])
         self._refresh_relatives(row)
         if not quietly and row.place != Place.HIDDEN:
-            self._tell("sent" if shelf == Shelf.SENT else "received", row)
+            self._tell("sent" if origin == Origin.SENT else "received", row)
 
     def remove(self, row: Row) -> None:
         """Its file is gone."""
         self._catalog.delete(row)
-        if row.shelf == Shelf.NOTES:
+        if row.origin == Origin.NOTES:
             return
         threads.leave(self._catalog, row)
         twin = next((each for each in self._twins(row) if each.place == Place.HIDDEN), None)
@@ -123,7 +123,7 @@ class Filing:
         for change in _changes(old, row):
             self._tell(change, row)
 
-    def _add_note(self, row: Row, letter: Letter) -> None:
+    def _add_note(self, row: Row, letter: Summary) -> None:
         is_current, outdated = self._history.add(row, letter.head)
         row.message_id = row.parent = row.supersedes = ""  # Notes and mail never refer to another.
         row.place = int(Place.MEMORY if is_current else Place.HIDDEN)
@@ -135,16 +135,16 @@ class Filing:
     def _twins(self, row: Row) -> list[Row]:
         return self._catalog.rows("WHERE id = ? AND box = ?", row.id, row.box)
 
-    def _author(self, box: Box, shelf: int, letter: Letter) -> int | str:
+    def _author(self, box: Box, origin: int, letter: Summary) -> int | str:
         claimed = self._boxes.get(letter.head.sender.partition("@")[0])
-        if shelf >= Shelf.SENT:
+        if origin >= Origin.SENT:
             return box.number
-        sent = f"SELECT 1 FROM mail WHERE id = ? AND box = ? AND shelf = {Shelf.SENT}"
+        sent = f"SELECT 1 FROM mail WHERE id = ? AND box = ? AND origin = {Origin.SENT}"
         if claimed and self._catalog.value(sent, letter.id, claimed.number):
             return claimed.number
         return letter.head.sender.lower()
 
-    def _new_record(self, row: Row, letter: Letter) -> Record:
+    def _new_record(self, row: Row, letter: Summary) -> Record:
         head, local = letter.head, isinstance(row.author, int)
         sender = head.sender.partition("@")[0] if local else head.sender + EXTERNAL
         subject = head.subject or "(no subject)"
@@ -186,12 +186,12 @@ class Filing:
         return earlier[0].id if earlier else f"<{one_line(link.message_id)}>"
 
     def _derive(self, row: Row, record: Record) -> None:
-        if row.place != Place.HIDDEN and row.shelf != Shelf.NOTES:
+        if row.place != Place.HIDDEN and row.origin != Origin.NOTES:
             flags = maildir.flags_of(row.file)
             record.pop("superseded_by", None)
             if not _starts_thread(row) and (replacement := self._find.replacement(row)):
                 row.place, record["superseded_by"] = int(Place.SUPERSEDED), replacement.id
-            elif row.shelf == Shelf.SENT:
+            elif row.origin == Origin.SENT:
                 row.place = int(Place.SENT)
             else:  # T is what a mail reader's delete key sets.
                 row.place = int(Place.ARCHIVE if ARCHIVED in flags or "T" in flags else Place.INBOX)
@@ -203,7 +203,7 @@ class Filing:
         row.show(record)
 
     def _derive_priority(self, row: Row, record: Record) -> None:
-        earlier = self._find.replaced_by(row) if row.shelf != Shelf.SENT else []
+        earlier = self._find.replaced_by(row) if row.origin != Origin.SENT else []
         is_urgent = any(map(_calls_for_interrupt, earlier))
         row.priority = int(Priority.INTERRUPT) if is_urgent else row.stated_priority
         record.pop("priority", None)
@@ -248,7 +248,7 @@ def _starts_thread(row: Row) -> bool:
 
 
 def _calls_for_interrupt(earlier: Row) -> bool:
-    was_read = earlier.shelf != Shelf.SENT and SEEN in maildir.flags_of(earlier.file)
+    was_read = earlier.origin != Origin.SENT and SEEN in maildir.flags_of(earlier.file)
     return was_read or earlier.priority == Priority.INTERRUPT
 
 

@@ -13,7 +13,7 @@ from memoryfs.catalog.views import RECEIVED
 from memoryfs.formats import maildir
 
 
-class Version(Protocol):
+class Correctable(Protocol):
     id: str
     stamp: int
     author: Any  # a box for local mail and an address otherwise, so that the two never match
@@ -21,7 +21,7 @@ class Version(Protocol):
     supersedes: Any
 
 
-def replaces(later: Version, earlier: Version) -> bool:
+def replaces(later: Correctable, earlier: Correctable) -> bool:
     """Whether a message that claims to supersede another does."""
     # Mail from outside may supersede itself, or in a ring. Then the last delivered stands.
     in_order = not earlier.supersedes or (later.stamp, later.id) > (earlier.stamp, earlier.id)
@@ -38,7 +38,7 @@ class Finder:
     def copies(self, box: Box, id: str) -> list[Row]:
         """This box's rows for an id, the one that stands for it first."""
         rows = self._catalog.rows("WHERE id = ? AND box = ?", id, box.number)
-        return sorted(rows, key=attrgetter("place", "shelf"))
+        return sorted(rows, key=attrgetter("place", "origin"))
 
     def get(self, box: Box, id: str) -> Row | None:
         return next(iter(self.copies(box, id)), None)
@@ -68,11 +68,11 @@ class Finder:
             return []
         return self._catalog.rows("WHERE box = ? AND message_id = ? LIMIT 100", box, message_id)
 
-    def by_unique_name(self, box: Box, shelf: int, file: bytes) -> list[Row]:
+    def by_unique_name(self, box: Box, origin: int, file: bytes) -> list[Row]:
         """The row for this file, if there is one, under whatever flags."""
         unique = maildir.unique_of(file)
-        condition = "INDEXED BY by_file WHERE box = ? AND uniq = ? AND shelf = ?"
-        return self._catalog.rows(condition, box.number, unique, shelf)
+        condition = "INDEXED BY by_file WHERE box = ? AND uniq = ? AND origin = ?"
+        return self._catalog.rows(condition, box.number, unique, origin)
 
     def replaced_by(self, row: Row) -> list[Row]:
         """The earlier version's rows."""

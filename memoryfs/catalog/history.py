@@ -14,7 +14,7 @@ _VERSIONS = "SELECT item, digest, note_id FROM notes WHERE owner = ? AND path = 
 
 
 @dataclass
-class Version:
+class HistoryEntry:
     seq: int
     digest: str  # of the content, DELETED or CREATED
     message_id: str
@@ -43,15 +43,17 @@ class History:
         self._catalog.run("INSERT INTO notes VALUES (?, ?, ?, ?, ?)", values)
         return digest != DELETED.encode(), [each.seq for each in latest if each]
 
-    def latest(self, box: int, path: str) -> Version | None:
+    def latest(self, box: int, path: str) -> HistoryEntry | None:
         found = self._catalog.run(f"{_VERSIONS} DESC LIMIT 1", (box, os.fsencode(path))).fetchone()
-        return Version(*found) if found else None
+        return HistoryEntry(*found) if found else None
 
-    def entries(self, box: int, path: str) -> list[Version]:
+    def entries(self, box: int, path: str) -> list[HistoryEntry]:
         """Oldest first, with deletions and renames."""
-        return [Version(*each) for each in self._catalog.run(_VERSIONS, (box, os.fsencode(path)))]
+        return [
+            HistoryEntry(*each) for each in self._catalog.run(_VERSIONS, (box, os.fsencode(path)))
+        ]
 
-    def versions(self, box: int, path: str) -> list[Version]:
+    def versions(self, box: int, path: str) -> list[HistoryEntry]:
         """Oldest first: each content that differs from the one before."""
         saved = [each for each in self.entries(box, path) if each.digest not in (DELETED, CREATED)]
         return [v for i, v in enumerate(saved) if not i or v.digest != saved[i - 1].digest]

@@ -31,7 +31,7 @@ class Row:
     box: int
     id: str
     stamp: int  # delivery time
-    shelf: int
+    origin: int
     uniq: bytes
     file: bytes
     author: int | str  # the sending box's number for local mail, else the address

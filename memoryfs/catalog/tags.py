@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.boxes import Box
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import tag_syntax
 
 
 class Tags:
-    def __init__(self, state: State, catalog: Catalog) -> None:
+    def __init__(self, state: StateDatabase, catalog: Catalog) -> None:
         self._state, self._catalog = state, catalog
         latest = dict(state.rows("SELECT box, max(stamp) FROM tag_changes GROUP BY box"))
         self._changed_boxes = set(latest)

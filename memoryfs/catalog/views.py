@@ -8,10 +8,10 @@ from typing import Any
 from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.catalog import INTERRUPTS, UNREAD, Catalog
 from memoryfs.catalog.rows import Place, Row
-from memoryfs.formats.maildir import Shelf
+from memoryfs.formats.maildir import Origin
 
 CURRENT = f"place <= {Place.SENT} AND NOT echo"
-RECEIVED = f"shelf < {Shelf.SENT}"
+RECEIVED = f"origin < {Origin.SENT}"
 ANY_OF = "IN (SELECT value FROM json_each(?))"
 PAGE = 256
 _NEWEST = (2**62, 0)
@@ -106,7 +106,7 @@ class Selection(View):
 class _Waiting(View):
     """Sent mail to which another host, or a box that is not a group, still owes a reply."""
 
-    _OWED = f"author = ? AND owed AND (shelf = {Shelf.SENT} OR box NOT {ANY_OF})"
+    _OWED = f"author = ? AND owed AND (origin = {Origin.SENT} OR box NOT {ANY_OF})"
 
     def __init__(self, catalog: Catalog, box: Box, groups: str) -> None:
         owed = f"SELECT id FROM mail INDEXED BY awaited WHERE {self._OWED}"

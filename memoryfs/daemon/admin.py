@@ -12,12 +12,12 @@ from typing import Any
 
 import trio
 
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.boxes import Box
 from memoryfs.daemon.launcher import socket_address
 from memoryfs.daemon.purge import Purge
-from memoryfs.formats.maildir import Shelf
+from memoryfs.formats.maildir import Origin
 from memoryfs.maildirs import audit
 from memoryfs.search.indexer import Indexer
 
@@ -26,8 +26,8 @@ Verb = Callable[..., Awaitable[Any]]  # given a Progress, and the request's argu
 
 
 class Admin:
-    def __init__(self, office: Office, indexer: Indexer) -> None:
-        self._office, self._store, self._indexer = office, office.store, indexer
+    def __init__(self, pagers: Pagers, indexer: Indexer) -> None:
+        self._pagers, self._store, self._indexer = pagers, pagers.store, indexer
         self._one_at_a_time = trio.Lock()
         self.verbs: dict[str, Verb] = {
             "check": self._check,
@@ -46,7 +46,7 @@ class Admin:
             try:
                 return await self.verbs[verb](progress, *arguments)
             finally:
-                self._store.intake.on_progress = lambda done, total: None
+                self._store.scanner.on_progress = lambda done, total: None
 
     async def serve(self) -> None:
         with trio.socket.socket(socket.AF_UNIX) as listener:
@@ -96,11 +96,11 @@ class Admin:
         def advanced(some: int, *_: int) -> None:
             progress(done + some, total)
 
-        store.intake.on_progress = advanced
+        store.scanner.on_progress = advanced
         for box, size in sizes.items():
             await store.watcher.rebuild(box)
-            self._office.desk(box).doorbell.forget()
-            self._office.desk(box).stir()
+            self._pagers.of(box).doorbell.forget()
+            self._pagers.of(box).wake_readers()
             await self._indexer.drop(box)
             done += size
             await self._indexer.update(box, advanced)
@@ -114,11 +114,11 @@ class Admin:
         for box in list(self._store.boxes):
             await self._store.current(box)
         await self._store.syncer.flush()  # The queue holds a link to each recent message.
-        await Purge(self._store, target).carry_out(self._indexer, self._office.purged_in)
+        await Purge(self._store, target).carry_out(self._indexer, self._pagers.purged_in)
 
     async def _attach(self, progress: Progress, name: str, maildir: str) -> int:
         store = self._store
-        for ours in (os.path.realpath(store.home.path), self._office.mount):
+        for ours in (os.path.realpath(store.home.path), self._pagers.mount):
             if f"{maildir}/".startswith(f"{ours}/"):
                 raise Refusal(errno.EINVAL, f"{maildir} is inside {ours}; name a maildir elsewhere")
         if not all(os.path.isdir(f"{maildir}/{part}") for part in ("cur", "new")):
@@ -128,9 +128,9 @@ class Admin:
             if attached and (attached == maildir) != (box.name == name):
                 raise Refusal(errno.EEXIST, f"{attached} is attached as {box}; detach that first")
         box = store.boxes.by_name.get(name) or store.make_box(name)
-        store.intake.on_progress = progress
+        store.scanner.on_progress = progress
         await self._set_attached(box, maildir)
-        query = f"SELECT count(*) FROM mail WHERE box = ? AND shelf = {Shelf.ATTACHED}"
+        query = f"SELECT count(*) FROM mail WHERE box = ? AND origin = {Origin.ATTACHED}"
         return int(store.catalog.value(query, box.number))
 
     async def _detach(self, progress: Progress, name: str) -> None:
@@ -140,9 +140,9 @@ class Admin:
         await self._set_attached(box, None)
         await self._indexer.drop(box)
         if not self._store.holdings(box):
-            self._office.remove(box)
+            self._pagers.remove(box)
 
     async def _set_attached(self, box: Box, maildir: str | None) -> None:
         change = partial(self._store.boxes.attach, box, maildir)
         await self._store.watcher.rebuild(box, meanwhile=change)
-        self._office.desk(box).stir()
+        self._pagers.of(box).wake_readers()

@@ -8,7 +8,7 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
 from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.rows import Row
-from memoryfs.formats.maildir import Shelf
+from memoryfs.formats.maildir import Origin
 from memoryfs.maildirs.store import Store
 from memoryfs.notes import note_moves
 from memoryfs.notes.notes import notebook
@@ -24,7 +24,7 @@ class Purge:
         self._store = store
         self.box = store.boxes.by_name.get(target.lower())
         self.rows = [] if self.box else self._all_versions(target.lower())
-        if any(row.shelf == Shelf.ATTACHED for row in self.rows):
+        if any(row.origin == Origin.ATTACHED for row in self.rows):
             raise Refusal(errno.EPERM, "it is in an attached maildir; delete it with a mail reader")
 
     def describe(self) -> str:
@@ -33,7 +33,7 @@ class Purge:
             return f"the box {self.box}, with {count} messages and note versions, and its drafts"
         versions, record = len({row.id for row in self.rows}), self.rows[0].record
         boxes = ", ".join(sorted(map(str, self._boxes())))
-        if self.rows[0].shelf == Shelf.NOTES:
+        if self.rows[0].origin == Origin.NOTES:
             first, *others = (f"{quoted(path)} of {box}" for box, path in self._notes())
             moves = f", also as {', '.join(others)}" if others else ""
             return f"the note {first}, with its whole history{moves}"
@@ -95,7 +95,7 @@ class Purge:
     def _notes(self) -> list[tuple[Box, str]]:
         """Each place where the note is or was."""
         boxes, history = self._store.boxes.by_number, self._store.history
-        rows = (row for row in self.rows if row.shelf == Shelf.NOTES)
+        rows = (row for row in self.rows if row.origin == Origin.NOTES)
         return list(dict.fromkeys((boxes[row.box], history.path_of(row)) for row in rows))
 
     def _all_versions(self, id: str) -> list[Row]:
@@ -105,7 +105,7 @@ class Purge:
             cause = f"{quoted(id)} is neither a box nor the whole id of a message"
             raise Refusal(errno.ENXIO, cause)
         for row in list(rows.values()):
-            if row.shelf == Shelf.NOTES:
+            if row.origin == Origin.NOTES:
                 others = note_moves.all_versions(store, row)
             else:
                 ids = (version.id for version in store.find.versions(row))

@@ -15,7 +15,7 @@ from typing import Any
 import trio
 import trio_parallel
 
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base import limits
 from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal, surviving
@@ -28,7 +28,7 @@ from memoryfs.maildirs.store import Store
 from memoryfs.notes.notes import Notes
 from memoryfs.runtime.runner import Runner
 from memoryfs.search.indexer import Indexer
-from memoryfs.sending.sending import Post
+from memoryfs.sending.sending import Sending
 from memoryfs.tree.context import Context
 from memoryfs.tree.root import Root
 from memoryfs.triggers.post_new import run_after_mail
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def opened(home: Home, mount: str) -> AsyncIterator[tuple[Office, Indexer]]:
+async def opened(home: Home, mount: str) -> AsyncIterator[tuple[Pagers, Indexer]]:
     """The store, recovered and up to date. The caller holds the home's lock."""
     async with trio_parallel.open_worker_context() as processes:
         async with trio.open_nursery() as nursery:
@@ -48,38 +48,38 @@ async def opened(home: Home, mount: str) -> AsyncIterator[tuple[Office, Indexer]
             for box in store.boxes if store.catalog.needs_recovery else ():
                 with surviving(f"the notes of {box}"):
                     Notes(store).recover(box)
-            yield Office(store, mount), Indexer(store, processes)
+            yield Pagers(store, mount), Indexer(store, processes)
             await store.stop()
             nursery.cancel_scope.cancel()
         store.close()
 
 
 async def run(home: Home, mount: str, allow_other: bool) -> None:
-    async with opened(home, mount) as (office, indexer), trio.open_nursery() as nursery:
-        post, admin, stopping = Post(office), Admin(office, indexer), trio.Event()
-        root = Root(Context(office, post, indexer))
+    async with opened(home, mount) as (pagers, indexer), trio.open_nursery() as nursery:
+        sending, admin, stopping = Sending(pagers), Admin(pagers, indexer), trio.Event()
+        root = Root(Context(pagers, sending, indexer))
         nursery.start_soon(indexer.run)
         nursery.start_soon(admin.serve)
         nursery.start_soon(root.context.sessions.run)
         await nursery.start(_set_on_signal, stopping)
-        runner = Runner(office.store.nursery)  # Last, so that nothing runs before the mount is up.
-        admin.verbs["fire"] = Wakes(office, runner).fire
-        run_after_mail(office.store, runner)
-        Relay(office, runner)
-        _clear_mount_point(office)
+        runner = Runner(pagers.store.nursery)  # Last, so that nothing runs before the mount is up.
+        admin.verbs["fire"] = Wakes(pagers, runner).fire
+        run_after_mail(pagers.store, runner)
+        Relay(pagers, runner)
+        _clear_mount_point(pagers)
         gc.freeze()  # All so far lasts, so collections need not walk it.
         await serve(root, allow_other, stopping)
         nursery.cancel_scope.cancel()
 
 
-def _clear_mount_point(office: Office) -> None:
+def _clear_mount_point(pagers: Pagers) -> None:
     """Move aside what the mount would hide, and tell each box that believes it sent something."""
-    if folder := strays.move_aside(office.store.home, office.mount):
+    if folder := strays.move_aside(pagers.store.home, pagers.mount):
         log.warning("%s", strays.describe(folder))
         for outbox in strays.outboxes_with_files(folder):
-            if box := office.store.boxes.get(outbox.parent.name):
+            if box := pagers.store.boxes.get(outbox.parent.name):
                 cause = f"text written while nothing was mounted was not sent; it is in {outbox}"
-                office.fault(box, "outbox", cause)
+                pagers.fault(box, "outbox", cause)
 
 
 def perform_unmounted(home: Home, mount: str, request: list[str], progress: Progress) -> Any:

@@ -33,7 +33,7 @@ class Recipe:
     is_mime: bool  # the writer encoded the body
 
 
-def stage(recipe: Recipe, source: bytes, target: bytes, text: bytes | None = None) -> mime.Letter:
+def stage(recipe: Recipe, source: bytes, target: bytes, text: bytes | None = None) -> mime.Summary:
     """Write the message to `target`. `text` is the content of `source`, if that is at hand."""
     file = text or mime.load(source)
     body = unified(file)[recipe.body_start :] if recipe.body_start else file
@@ -46,7 +46,7 @@ def stage(recipe: Recipe, source: bytes, target: bytes, text: bytes | None = Non
     return write_message(target, raw)
 
 
-def write_message(path: bytes, raw: bytes) -> mime.Letter:
+def write_message(path: bytes, raw: bytes) -> mime.Summary:
     """Refuse one that we could not read back whole."""
     letter = mime.summary(raw)
     if letter.too_complex:

@@ -16,7 +16,7 @@ ARCHIVED = "A"
 _ours = re.compile(rb"(\d{1,11})\.M(\d{6})R([a-z0-9]{10})\.memoryfs")
 
 
-class Shelf(IntEnum):
+class Origin(IntEnum):
     """The maildirs of one box."""
 
     RECEIVED = 0

@@ -24,7 +24,7 @@ class TooComplex(ValueError):
     pass
 
 
-class Kind(NamedTuple):
+class PartType(NamedTuple):
     """What a part's headers say of its content."""
 
     type: str
@@ -41,13 +41,13 @@ class Content:
     body: bytes  # UTF-8, with LF line ends and no colour codes
     attachments: dict[str, bytes]
     too_complex: bool = False
-    kinds: dict[str, Kind] = field(default_factory=dict)  # of the attachments
+    kinds: dict[str, PartType] = field(default_factory=dict)  # of the attachments
     types: set[str] = field(default_factory=set)  # of all parts, shown or not
     html_bytes: int = 0
 
 
 @dataclass(slots=True)
-class Letter:
+class Summary:
     """What the catalog needs to know of one file."""
 
     id: str
@@ -57,13 +57,13 @@ class Letter:
     too_complex: bool
 
 
-def summary(raw: bytes) -> Letter:
+def summary(raw: bytes) -> Summary:
     file = unified(raw)
     block = headers.split(file)
     content = _content(block, file)
     head, names = headers.head_of(block), list(content.attachments)
     too_complex = content.too_complex or block.body_start >= limits.STORED_HEADER_BYTES - 2000
-    return Letter(maildir.id_of(raw), head, len(content.body), names, too_complex)
+    return Summary(maildir.id_of(raw), head, len(content.body), names, too_complex)
 
 
 def content_of(raw: bytes) -> Content:
@@ -83,7 +83,7 @@ def read_head(path: bytes) -> headers.Head:
     return headers.head_of(headers.split(unified(load(path, limits.STORED_HEADER_BYTES))))
 
 
-def read_summary(path: bytes) -> Letter:
+def read_summary(path: bytes) -> Summary:
     raw = load(path)
     letter = summary(raw)
     if len(raw) == limits.PARSED_BYTES:
@@ -110,12 +110,12 @@ def read_exact_body(path: bytes) -> bytes:
     return _payload(headers.split(raw), raw)
 
 
-def kind_of(fields: Mapping[str, str]) -> Kind:
+def kind_of(fields: Mapping[str, str]) -> PartType:
     return _kind(*(fields.get(name, "")[:2000] for name in ("content-type", "content-disposition")))
 
 
 @lru_cache(256)
-def _kind(content_type: str, disposition: str) -> Kind:
+def _kind(content_type: str, disposition: str) -> PartType:
     part = Message()
     part["Content-Type"], part["Content-Disposition"] = content_type or "text/plain", disposition
     try:
@@ -124,7 +124,7 @@ def _kind(content_type: str, disposition: str) -> Kind:
     except (ValueError, LookupError, TypeError):  # broken RFC 2231 parameters
         charset, name, boundary = None, "", ""
     is_attachment = part.get_content_disposition() == "attachment"
-    return Kind(part.get_content_type(), charset, is_attachment, file_name(name), boundary)
+    return PartType(part.get_content_type(), charset, is_attachment, file_name(name), boundary)
 
 
 def _content(block: headers.Block, raw: bytes) -> Content:
@@ -212,7 +212,7 @@ def _readability(part: Message) -> int:
     return 2 if part.get_content_type() == "text/plain" else 1
 
 
-def _add(content: Content, kind: Kind, data: bytes) -> None:
+def _add(content: Content, kind: PartType, data: bytes) -> None:
     readable = kind.type in BODY_TYPES or kind.type.startswith("multipart/")  # one with no boundary
     if not readable or kind.is_attachment:
         _attach(content, kind, data, "part")
@@ -231,7 +231,7 @@ def _add(content: Content, kind: Kind, data: bytes) -> None:
     content.body += gap + as_shown(text).encode(errors="replace")
 
 
-def _attach(content: Content, kind: Kind, data: bytes, stem: str) -> None:
+def _attach(content: Content, kind: PartType, data: bytes, stem: str) -> None:
     wish = kind.file_name or stem + (mimetypes.guess_extension(kind.type) or ".bin")
     name, number = wish, 1
     while name in content.attachments:

@@ -30,7 +30,7 @@ class Target:
 
 
 @dataclass(slots=True)
-class Wishes:
+class SendRequest:
     fields: dict[str, str] = field(default_factory=dict)  # by lower-case name
     kept: bytes = b""
     body_start: int = 0  # in the file's unified form
@@ -58,47 +58,47 @@ def has_header_lines(start: bytes) -> bool:
     return bool(_header_line.match(unified(start).removeprefix(headers.BOM)))
 
 
-def wishes_in(start: bytes, is_whole: bool) -> Wishes:
+def parse_request(start: bytes, is_whole: bool) -> SendRequest:
     """`start` is the file's first HEADER_BYTES, or all of it."""
     lines = unified(start)
-    wishes = _of_message(lines) if is_whole else _of_body(lines)
-    if len(start) >= limits.HEADER_BYTES and wishes.body_start >= len(lines):
+    request = _of_message(lines) if is_whole else _of_body(lines)
+    if len(start) >= limits.HEADER_BYTES and request.body_start >= len(lines):
         raise _too_many_headers()
-    if wishes.fields:
-        _check(wishes.fields)
-    return wishes
+    if request.fields:
+        _check(request.fields)
+    return request
 
 
-def _of_body(start: bytes) -> Wishes:
-    wishes = Wishes()
+def _of_body(start: bytes) -> SendRequest:
+    request = SendRequest()
     position = len(headers.BOM) if start.startswith(headers.BOM) else 0
     for _ in range(_MOST_HEADER_LINES):
         line = _header_line.match(start, position)
-        if not line or not _add(wishes, line[1].decode(), line[2].decode(errors="replace")):
+        if not line or not _add(request, line[1].decode(), line[2].decode(errors="replace")):
             break
-        wishes.body_start = position = line.end()
+        request.body_start = position = line.end()
     else:
         raise _too_many_headers()
     for blank in (b"\n", b"\r\n"):
         if start.startswith(blank, position):
-            wishes.body_start = position + len(blank)
-    return wishes
+            request.body_start = position + len(blank)
+    return request
 
 
-def _of_message(start: bytes) -> Wishes:
+def _of_message(start: bytes) -> SendRequest:
     block = headers.split(start)
     if len(block.items) > _MOST_HEADER_LINES:
         raise _too_many_headers()
-    wishes = Wishes(body_start=block.body_start, is_mime=_is_encoded(block.fields))
+    request = SendRequest(body_start=block.body_start, is_mime=_is_encoded(block.fields))
     others = []
     for name, value in block.items:
         key = name.lower()
         if key in _ACTED_ON:
-            _add(wishes, key, value if key in ("from", "to", "cc") else headers.decoded(value))
-        elif not key.startswith("memoryfs-") and (wishes.is_mime or key not in _CONTENT):
+            _add(request, key, value if key in ("from", "to", "cc") else headers.decoded(value))
+        elif not key.startswith("memoryfs-") and (request.is_mime or key not in _CONTENT):
             others.append((name, value))
-    wishes.kept = compose.kept_lines(others)
-    return wishes
+    request.kept = compose.kept_lines(others)
+    return request
 
 
 _CONTENT = ("mime-version", "content-type", "content-transfer-encoding")
@@ -111,14 +111,14 @@ def _is_encoded(fields: dict[str, str]) -> bool:
     return not is_plain or encoding.strip().lower() not in ("7bit", "8bit", "binary")
 
 
-def _add(wishes: Wishes, name: str, value: str) -> bool:
+def _add(request: SendRequest, name: str, value: str) -> bool:
     name, value = name.lower(), " ".join(value.split())
-    if name in _LISTS and wishes.fields.get(name):
-        wishes.fields[name] += f", {value}"
-    elif name in wishes.fields:
+    if name in _LISTS and request.fields.get(name):
+        request.fields[name] += f", {value}"
+    elif name in request.fields:
         return False
     else:
-        wishes.fields[name] = value
+        request.fields[name] = value
     return True
 
 

@@ -63,8 +63,8 @@ class Bridge(pyfuse3.Operations):
 
     def __init__(self, root: Root) -> None:
         super().__init__()
-        self._inodes, self._home, self._mount = Inodes(root), root.store.home, root.office.mount
-        self._errors = root.office.errors
+        self._inodes, self._home, self._mount = Inodes(root), root.store.home, root.pagers.mount
+        self._errors = root.pagers.errors
         self._files: dict[int, OpenFile] = {}
         self._folders: dict[int, tuple[Folder, OpenFolder]] = {}
         self._numbers = count(1)

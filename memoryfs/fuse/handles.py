@@ -8,7 +8,7 @@ import pyfuse3
 import trio
 
 from memoryfs.base.refusal import Refusal
-from memoryfs.fuse.signals import Blocked, Signals
+from memoryfs.fuse.signals import BlockedRead, Signals
 from memoryfs.tree.node import Entries, Folder, Handle, Node
 
 
@@ -41,7 +41,7 @@ class OpenFile:
         if not self._may_block:
             raise Refusal(errno.EAGAIN)
         self.handle.wake = self.wake  # type: ignore[method-assign]
-        blocked = Blocked(self._opener, mount, self.wake, is_first=not self._has_blocked)
+        blocked = BlockedRead(self._opener, mount, self.wake, is_first=not self._has_blocked)
         self._has_blocked = True
         signals.add(blocked)
         try:

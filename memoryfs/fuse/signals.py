@@ -12,7 +12,7 @@ from io import FileIO
 import trio
 
 from memoryfs.runtime.proc import read_proc, with_descendants
-from memoryfs.runtime.time_slices import Turns
+from memoryfs.runtime.time_slices import TimeSlice
 
 _LOOK_SECONDS = 0.075
 _FIRST_LOOK_SECONDS = 0.002
@@ -48,7 +48,7 @@ class _Thread:
         return not found or bool((int(found[1], 16) | int(found[2], 16)) & ~int(found[3], 16))
 
 
-class Blocked:
+class BlockedRead:
     """One blocked read. Requests do not say who reads, so we watch the opener and its children."""
 
     def __init__(self, opener: int, mount: str, wake: Callable[[], None], is_first: bool) -> None:
@@ -93,16 +93,16 @@ class Blocked:
 
 class Signals:
     def __init__(self) -> None:
-        self.blocked: set[Blocked] = set()
-        self._new: list[Blocked] = []
+        self.blocked: set[BlockedRead] = set()
+        self._new: list[BlockedRead] = []
         self._arrival = trio.Event()
 
-    def add(self, blocked: Blocked) -> None:
+    def add(self, blocked: BlockedRead) -> None:
         self.blocked.add(blocked)
         self._new.append(blocked)
         self._arrival.set()
 
-    def remove(self, blocked: Blocked) -> None:
+    def remove(self, blocked: BlockedRead) -> None:
         self.blocked.discard(blocked)
         blocked.close()
 
@@ -115,11 +115,11 @@ class Signals:
             due, self._new, self._arrival = self.blocked.intersection(self._new), [], trio.Event()
             if trio.current_time() >= next_round:
                 due, next_round = self.blocked, trio.current_time() + _LOOK_SECONDS
-            turns = Turns()
+            time_slice = TimeSlice()
             for blocked in list(due):
                 if blocked in self.blocked:
                     blocked.look()
-                    await turns.give_way()
+                    await time_slice.give_way()
 
 
 def _start_of(descriptor: int) -> bytes:

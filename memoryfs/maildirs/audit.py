@@ -9,7 +9,7 @@ from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats import maildir, mime
 from memoryfs.maildirs.store import Store
 from memoryfs.runtime import workers
-from memoryfs.runtime.time_slices import Turns
+from memoryfs.runtime.time_slices import TimeSlice
 
 
 async def faults(store: Store, on_box: Callable[[], None]) -> list[str]:
@@ -27,21 +27,21 @@ async def faults(store: Store, on_box: Callable[[], None]) -> list[str]:
 
 
 async def _of_box(store: Store, box: Box) -> list[str]:
-    found, turns = _of_totals(store, box), Turns()
-    for shelf, path in box.shelves.items():
-        if shelf == maildir.Shelf.ATTACHED and not os.path.isdir(path):
+    found, time_slice = _of_totals(store, box), TimeSlice()
+    for origin, path in box.maildirs.items():
+        if origin == maildir.Origin.ATTACHED and not os.path.isdir(path):
             found.append(f"the attached maildir {os.fsdecode(path)} is gone")
-        differences = await store.intake.differences(box, shelf)
+        differences = await store.scanner.differences(box, origin)
         await store.current(box)
         found += [
             f"{os.fsdecode(file)} is not the same on disk and in the catalog"
             for file in differences
-            if not store.intake.agrees(box, shelf, file, _is_file(path + b"/" + file))
+            if not store.scanner.agrees(box, origin, file, _is_file(path + b"/" + file))
         ]
     for seq in store.catalog.column("SELECT seq FROM mail WHERE box = ?", box.number):
         if row := store.find.by_seq(seq):
             found += await _of_row(store, row)
-        await turns.give_way()
+        await time_slice.give_way()
     return found
 
 
@@ -54,7 +54,7 @@ def _of_totals(store: Store, box: Box) -> list[str]:
 
 async def _of_row(store: Store, row: Row) -> list[str]:
     name, found = os.fsdecode(row.file), []
-    if row.shelf != maildir.Shelf.NOTES and store.filing.rederived(row) != row:
+    if row.origin != maildir.Origin.NOTES and store.filing.rederived(row) != row:
         found.append(f"the catalog is out of date about {name}")
     try:
         id = (await workers.parse(mime.read_summary, store.path_of(row))).id

@@ -13,13 +13,13 @@ from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import maildir, mime
 from memoryfs.formats.headers import Head
-from memoryfs.formats.maildir import Shelf
+from memoryfs.formats.maildir import Origin
 from memoryfs.maildirs.marks import path_of
 from memoryfs.maildirs.spool import Spool
 from memoryfs.runtime import workers
 from memoryfs.runtime.syncer import Syncer
 
-Destination = tuple[Box, int, bytes]  # box, shelf and file
+Destination = tuple[Box, int, bytes]  # box, origin and file
 
 
 class Delivery:
@@ -36,7 +36,7 @@ class Delivery:
         self.last_stamp = max(now(), self.last_stamp + 1)
         return self.last_stamp
 
-    def commit(self, staged: bytes, letter: mime.Letter, stamp: int, source: bytes = b"") -> None:
+    def commit(self, staged: bytes, letter: mime.Summary, stamp: int, source: bytes = b"") -> None:
         """Deliver a staged file to every box, or raise and deliver to none.
 
         `source` is the spooled text that it was made from. The queue entry names it, so that
@@ -58,18 +58,18 @@ class Delivery:
         if source:
             self._spool.discard(source)
         self._retire(queued, unique, letter.head, made[1:])
-        for box, shelf, file in destinations:
-            self._filing.add(box, shelf, file, stamp, letter, quietly=False)
+        for box, origin, file in destinations:
+            self._filing.add(box, origin, file, stamp, letter, quietly=False)
 
     def pass_on(self, row: Row, box: Box) -> None:
         """Give one more box a message that is already stored, as unread mail."""
         source = path_of(self._boxes.by_number[row.box], row)
         file = b"new/" + maildir.unique_name(row.stamp, row.id)
-        link = self._link(source, (box, Shelf.RECEIVED, file))
+        link = self._link(source, (box, Origin.RECEIVED, file))
         self._syncer.soon(link.rpartition(b"/")[0])
         if workers.is_light(link, os.stat(link).st_size):  # The watcher files any other.
             letter = mime.read_summary(link)
-            self._filing.add(box, Shelf.RECEIVED, file, row.stamp, letter, quietly=False)
+            self._filing.add(box, Origin.RECEIVED, file, row.stamp, letter, quietly=False)
 
     def finish_queue(self, keep_torn: Callable[[bytes, str], None]) -> None:
         """Complete what a crash left. This comes before the catalog looks at the folders."""
@@ -89,7 +89,7 @@ class Delivery:
             return
         letter = mime.read_summary(queued)
         if letter.id != known[1]:
-            for path in (path for box in self._boxes for path in box.shelves.values()):
+            for path in (path for box in self._boxes for path in box.maildirs.values()):
                 if torn := files(path).get(unique):
                     os.unlink(torn)
             keep_torn(queued, os.fsdecode(source))
@@ -98,21 +98,21 @@ class Delivery:
             with suppress(FileNotFoundError):
                 os.unlink(self._spool.folder + b"/" + source)
         links = [
-            files(box.shelves[shelf]).get(unique) or self._link(queued, (box, shelf, file))
-            for box, shelf, file in self._destinations(letter.head, unique)
+            files(box.maildirs[origin]).get(unique) or self._link(queued, (box, origin, file))
+            for box, origin, file in self._destinations(letter.head, unique)
         ]
         self._retire(queued, unique, letter.head, links)
 
     def _destinations(self, head: Head, unique: bytes) -> list[Destination]:
         """The sender's copy is first: it is what makes the others local."""
-        own = Shelf.NOTES if head.note else Shelf.SENT
+        own = Origin.NOTES if head.note else Origin.SENT
         wanted = [(head.sender.partition("@")[0], own, b"cur/%s:2,S" % unique)]
-        wanted += [(name, Shelf.RECEIVED, b"new/" + unique) for name in head.recipients]
+        wanted += [(name, Origin.RECEIVED, b"new/" + unique) for name in head.recipients]
         return [(box, s, file) for name, s, file in wanted if (box := self._boxes.get(name))]
 
     def _link(self, queued: bytes, destination: Destination) -> bytes:
-        box, shelf, file = destination
-        path = box.shelves[shelf] + b"/" + file
+        box, origin, file = destination
+        path = box.maildirs[origin] + b"/" + file
         try:
             self._boxes.remaking_folders(box, os.link, queued, path)
         except OSError as error:
@@ -137,5 +137,5 @@ def _leave(queued: bytes, target: bytes | None) -> None:
             os.unlink(queued)
 
 
-def _files_by_unique_name(shelf: bytes) -> dict[bytes, bytes]:
-    return {maildir.unique_of(file): shelf + b"/" + file for file in maildir.files(shelf)}
+def _files_by_unique_name(origin: bytes) -> dict[bytes, bytes]:
+    return {maildir.unique_of(file): origin + b"/" + file for file in maildir.files(origin)}

@@ -9,14 +9,14 @@ from typing import Any
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import now
 from memoryfs.boxes.boxes import Box, Boxes
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 from memoryfs.boxes.handovers import Handover, Handovers
 from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.catalog.tags import Tags
 from memoryfs.formats import maildir
-from memoryfs.formats.maildir import ARCHIVED, SEEN, Shelf
+from memoryfs.formats.maildir import ARCHIVED, SEEN, Origin
 from memoryfs.runtime.syncer import Syncer
 
 # Each verb: the flags that it sets, and those that it clears.
@@ -29,12 +29,18 @@ VERBS = {
 
 
 def path_of(box: Box, row: Row) -> bytes:
-    return box.shelves[row.shelf] + b"/" + row.file
+    return box.maildirs[row.origin] + b"/" + row.file
 
 
 class Marks:
     def __init__(
-        self, boxes: Boxes, filing: Filing, find: Finder, tags: Tags, state: State, syncer: Syncer
+        self,
+        boxes: Boxes,
+        filing: Filing,
+        find: Finder,
+        tags: Tags,
+        state: StateDatabase,
+        syncer: Syncer,
     ) -> None:
         self._filing, self._find, self._tags = filing, find, tags
         self._boxes, self._state, self._syncer = boxes, state, syncer
@@ -61,7 +67,7 @@ class Marks:
             self._state.change(withdraw, row.id, box.number, handover.stamp)
 
     def _set_flags(self, box: Box, id: str, verb: str) -> None:
-        copies = [row for row in self._find.copies(box, id) if row.shelf < Shelf.SENT]
+        copies = [row for row in self._find.copies(box, id) if row.origin < Origin.SENT]
         if not copies and verb != "read":
             raise Refusal(errno.EPERM, f"{id} is not received mail, so it stays where it is")
         add, remove = VERBS[verb]
@@ -71,7 +77,7 @@ class Marks:
                 self._rename(box, row, wanted)
 
     def _rename(self, box: Box, row: Row, flags: set[str]) -> None:
-        folder = box.shelves[row.shelf] + b"/"
+        folder = box.maildirs[row.origin] + b"/"
         file = maildir.with_flags(row.uniq, flags)
         if os.path.lexists(folder + file):  # Someone used the name twice; overwrite nothing.
             file = maildir.with_flags(row.uniq + secrets.token_hex(4).encode(), flags)

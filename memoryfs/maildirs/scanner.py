@@ -18,65 +18,65 @@ from memoryfs.catalog.rows import Row
 from memoryfs.catalog.views import PAGE
 from memoryfs.formats import maildir, mime
 from memoryfs.runtime import workers
-from memoryfs.runtime.time_slices import Turns
+from memoryfs.runtime.time_slices import TimeSlice
 
 log = logging.getLogger(__name__)
 
 _LATEST_STAMP = 253_402_300_799_000_000  # the end of 9999, so that names keep their width
 _RUN = 1000
-_HAS_FILE = "SELECT 1 FROM mail WHERE box = ? AND uniq = ? AND shelf = ? AND file = ?"
+_HAS_FILE = "SELECT 1 FROM mail WHERE box = ? AND uniq = ? AND origin = ? AND file = ?"
 
 
-class Intake:
+class Scanner:
     def __init__(self, catalog: Catalog, filing: Filing) -> None:
         self._catalog, self._filing, self._find = catalog, filing, Finder(catalog)
         self.unfinished: set[tuple[Box, int, bytes]] = set()  # files that are still being written
         self.on_progress: Callable[[int, int], None] = lambda done, total: None
         self.last_stamp = 0
 
-    def agrees(self, box: Box, shelf: int, file: bytes, exists: bool) -> bool:
-        values = box.number, maildir.unique_of(file), shelf, file
+    def agrees(self, box: Box, origin: int, file: bytes, exists: bool) -> bool:
+        values = box.number, maildir.unique_of(file), origin, file
         return bool(self._catalog.value(_HAS_FILE, *values)) == exists
 
-    async def differences(self, box: Box, shelf: int) -> set[bytes]:
+    async def differences(self, box: Box, origin: int) -> set[bytes]:
         """The files that are only on disk or only in the catalog."""
         files = set()
-        gone, turns = set(), Turns()
-        for file in maildir.files(box.shelves[shelf]):
+        gone, time_slice = set(), TimeSlice()
+        for file in maildir.files(box.maildirs[origin]):
             files.add(file)
-            await turns.give_way()
+            await time_slice.give_way()
         query = (
-            "SELECT uniq, seq, shelf, file FROM mail INDEXED BY by_file"
+            "SELECT uniq, seq, origin, file FROM mail INDEXED BY by_file"
             f" WHERE box = ? AND (uniq, seq) > (?, ?) ORDER BY uniq, seq LIMIT {PAGE}"
         )
         position = (b"", 0)
         while page := self._catalog.run(query, (box.number, *position)).fetchall():
-            known = {each[3] for each in page if each[2] == shelf}
+            known = {each[3] for each in page if each[2] == origin}
             gone |= known - files
             files -= known
             position = page[-1][:2]
-            await turns.give_way()
+            await time_slice.give_way()
         files |= gone
         return files
 
     async def reconcile(
-        self, box: Box, shelf: int, files: Iterable[bytes], quietly: bool
+        self, box: Box, origin: int, files: Iterable[bytes], quietly: bool
     ) -> list[bytes]:
         """Take in those of the files that exist, oldest first, and give the others."""
-        present, missing, turns = [], [], Turns()
+        present, missing, time_slice = [], [], TimeSlice()
         for file in files:
-            if (stamp := self._stamp(box, shelf, file)) is None:
+            if (stamp := self._stamp(box, origin, file)) is None:
                 missing.append(file)
             else:
                 present.append((stamp, file))
-            await turns.give_way()
+            await time_slice.give_way()
         runs = []  # One long sort would stall the loop.
         for start in range(0, len(present), _RUN):
             runs.append(sorted(present[start : start + _RUN]))
-            await turns.give_way()
+            await time_slice.give_way()
         for done, (stamp, file) in enumerate(heapq.merge(*runs), 1):
             try:
-                await self._take_in(box, shelf, file, stamp, quietly)
+                await self._take_in(box, origin, file, stamp, quietly)
             except FileNotFoundError:
                 missing.append(file)
             except (OSError, Refusal) as error:
@@ -88,63 +88,63 @@ class Intake:
             if done % 1000 == 0:
                 self._catalog.commit()
                 self.on_progress(done, len(present))
-            await turns.give_way()
+            await time_slice.give_way()
         return missing
 
-    async def forget(self, box: Box, shelf: int, files: Iterable[bytes]) -> None:
-        turns = Turns()
+    async def forget(self, box: Box, origin: int, files: Iterable[bytes]) -> None:
+        time_slice = TimeSlice()
         for file in files:
-            if (row := self._row_at(box, shelf, file)) and self._stamp(box, shelf, file) is None:
+            if (row := self._row_at(box, origin, file)) and self._stamp(box, origin, file) is None:
                 self._filing.remove(row)
-            await turns.give_way()
+            await time_slice.give_way()
 
     async def clear(self, box: Box) -> None:
         self._catalog.run("DELETE FROM facts WHERE key GLOB ?", (f"folder {box.number} *",))
         self._catalog.run("DELETE FROM mentions WHERE box = ?", (box.number,))
-        turns = Turns()
+        time_slice = TimeSlice()
         while rows := self._catalog.rows("WHERE box = ? LIMIT 16", box.number):
             for row in rows:
                 self._catalog.delete(row)
-            await turns.give_way()
+            await time_slice.give_way()
 
-    async def _take_in(self, box: Box, shelf: int, file: bytes, stamp: int, quietly: bool) -> None:
-        known = partial(self._recognise, box, shelf, file, stamp)
+    async def _take_in(self, box: Box, origin: int, file: bytes, stamp: int, quietly: bool) -> None:
+        known = partial(self._recognise, box, origin, file, stamp)
         if not box.exists or known():
             return
-        path = box.shelves[shelf] + b"/" + file
+        path = box.maildirs[origin] + b"/" + file
         if _is_being_written(path):
-            self.unfinished.add((box, shelf, file))
+            self.unfinished.add((box, origin, file))
             return
         letter = await workers.parse(mime.read_summary, path)
         if box.exists and not known():
-            self._filing.add(box, shelf, file, stamp, letter, quietly=quietly)
+            self._filing.add(box, origin, file, stamp, letter, quietly=quietly)
 
-    def _recognise(self, box: Box, shelf: int, file: bytes, stamp: int) -> bool:
+    def _recognise(self, box: Box, origin: int, file: bytes, stamp: int) -> bool:
         """Whether the catalog has this file, after following a rename or dropping a rewrite."""
-        for row in self._find.by_unique_name(box, shelf, file):
+        for row in self._find.by_unique_name(box, origin, file):
             if row.file == file and row.stamp != stamp:
                 self._filing.remove(row)
             elif row.file == file:
                 return True
-            elif row.stamp == stamp and self._stamp(box, shelf, row.file) is None:
+            elif row.stamp == stamp and self._stamp(box, origin, row.file) is None:
                 self._filing.renamed(row, file)
                 return True
         return False
 
-    def _row_at(self, box: Box, shelf: int, file: bytes) -> Row | None:
-        rows = self._find.by_unique_name(box, shelf, file)
+    def _row_at(self, box: Box, origin: int, file: bytes) -> Row | None:
+        rows = self._find.by_unique_name(box, origin, file)
         return next((row for row in rows if row.file == file), None)
 
-    def _stamp(self, box: Box, shelf: int, file: bytes) -> int | None:
+    def _stamp(self, box: Box, origin: int, file: bytes) -> int | None:
         """The delivery time, or None where there is no regular file."""
         try:
-            status = os.lstat(box.shelves[shelf] + b"/" + file)
+            status = os.lstat(box.maildirs[origin] + b"/" + file)
         except (OSError, KeyError):
             return None
         if not stat.S_ISREG(status.st_mode):
             return None
         if ours := maildir.stamp_and_id(maildir.unique_of(file)):
-            if shelf >= maildir.Shelf.SENT:
+            if origin >= maildir.Origin.SENT:
                 self.last_stamp = max(self.last_stamp, ours[0])
             return ours[0]
         return min(max(status.st_mtime_ns // 1000, 0), _LATEST_STAMP)

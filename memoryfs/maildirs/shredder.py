@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 
 from memoryfs.base.home import Home
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 from memoryfs.catalog import catalog
 from memoryfs.runtime import syncer
 
@@ -13,7 +13,7 @@ from memoryfs.runtime import syncer
 class Shredder:
     """A row without a path says that the cache may still hold purged text."""
 
-    def __init__(self, home: Home, state: State) -> None:
+    def __init__(self, home: Home, state: StateDatabase) -> None:
         self._home, self._state = home, state
 
     def doom(self, paths: list[str]) -> None:

@@ -12,7 +12,7 @@ from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal, surviving
 from memoryfs.base.settings import Settings
 from memoryfs.boxes.boxes import Box, Boxes
-from memoryfs.boxes.database import State
+from memoryfs.boxes.database import StateDatabase
 from memoryfs.boxes.exemptions import Exemptions
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.filing import Filing
@@ -24,7 +24,7 @@ from memoryfs.catalog.views import Views
 from memoryfs.formats import compose
 from memoryfs.maildirs.delivery import Delivery
 from memoryfs.maildirs.marks import Marks, path_of
-from memoryfs.maildirs.scanner import Intake
+from memoryfs.maildirs.scanner import Scanner
 from memoryfs.maildirs.shredder import Shredder
 from memoryfs.maildirs.spool import Spool
 from memoryfs.maildirs.watcher import Watcher
@@ -42,7 +42,7 @@ class Store:
         self.settings = Settings.load(home.config)
         self.domain = self.settings.domain  # Rows depend on it, so a change needs a remount.
         self.syncer = Syncer(home.path)
-        self.state = State(home, self.syncer)
+        self.state = StateDatabase(home, self.syncer)
         self.shredder = Shredder(home, self.state)
         self.shredder.finish_interrupted()
         self.catalog = Catalog(home.cache, f"{self.state.identity} {self.domain}")
@@ -56,8 +56,8 @@ class Store:
         self.marks = Marks(self.boxes, self.filing, self.find, self.tags, self.state, self.syncer)
         self.spool = Spool(home, self.boxes)
         self.delivery = Delivery(home, self.boxes, self.syncer, self.filing, self.spool)
-        self.intake = Intake(self.catalog, self.filing)
-        self.watcher = Watcher(home, self.boxes, self.catalog, self.intake)
+        self.scanner = Scanner(self.catalog, self.filing)
+        self.watcher = Watcher(home, self.boxes, self.catalog, self.scanner)
         self.watcher.nursery, self.watcher.on_config = nursery, self._reload_settings
         self.on_settings: list[Callable[[], None]] = []
         self.on_upkeep: list[Callable[[], None]] = []
@@ -75,7 +75,7 @@ class Store:
         await self.watcher.catch_up_at_start()
         for number, id in self.tags.not_in_catalog():
             self.marks.refresh(self.boxes.by_number[number], id)
-        self.delivery.last_stamp = max(self.catalog.fact("stamp") or 0, self.intake.last_stamp)
+        self.delivery.last_stamp = max(self.catalog.fact("stamp") or 0, self.scanner.last_stamp)
         self.nursery.start_soon(self.watcher.run)
         self.nursery.start_soon(self._keep_up)
         self.nursery.start_soon(self._keep_committing)
@@ -110,9 +110,9 @@ class Store:
         self.watcher.drain()  # The name may be that of a maildir that was just put there.
         was_there = os.path.exists(self.home.box_paths(name)[0])
         box = self.boxes.make(name)
-        shelves = self.watcher.watch(box)
+        maildirs = self.watcher.watch(box)
         if was_there:
-            self.watcher.start({box: shelves})
+            self.watcher.start({box: maildirs})
         return box
 
     def holdings(self, box: Box) -> str:

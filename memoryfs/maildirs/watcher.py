@@ -17,12 +17,12 @@ from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal, surviving
 from memoryfs.boxes.boxes import Box, Boxes
 from memoryfs.catalog.catalog import Catalog
-from memoryfs.formats.maildir import Shelf
-from memoryfs.maildirs.scanner import Intake
+from memoryfs.formats.maildir import Origin
+from memoryfs.maildirs.scanner import Scanner
 
 log = logging.getLogger(__name__)
 
-Changes = dict[int, set[bytes] | None]  # by shelf: the files to look at, or None for all
+Changes = dict[int, set[bytes] | None]  # by origin: the files to look at, or None for all
 
 _PARTS = (b"new/", b"cur/")
 _APPEARED = int(flags.CREATE | flags.MOVED_TO)
@@ -37,8 +37,8 @@ _SETTLED_NS = 20_000_000  # A folder's time is coarse: it may not show a change 
 class Watcher:
     """Hands changes in the maildirs to the intake. It polls a folder that inotify cannot watch."""
 
-    def __init__(self, home: Home, boxes: Boxes, catalog: Catalog, intake: Intake) -> None:
-        self._home, self._boxes, self._catalog, self._intake = home, boxes, catalog, intake
+    def __init__(self, home: Home, boxes: Boxes, catalog: Catalog, scanner: Scanner) -> None:
+        self._home, self._boxes, self._catalog, self._scanner = home, boxes, catalog, scanner
         signal.signal(signal.SIGIO, signal.SIG_IGN)  # sent if someone breaks Intake's lease
         try:
             self._inotify = INotify(nonblocking=True)
@@ -54,7 +54,7 @@ class Watcher:
         self._rebuilding: set[Box] = set()
         self._changed: set[tuple[Box, int]] = set()
         self._locks: WeakKeyDictionary[Box, trio.Lock] = WeakKeyDictionary()
-        self._polled: dict[tuple[Box, int], str] = {}  # shelves with no watch, as last seen
+        self._polled: dict[tuple[Box, int], str] = {}  # maildirs with no watch, as last seen
         self.nursery: trio.Nursery
         self.on_config: Callable[[], None] = lambda: None
         self.on_fault: Callable[[Box, str], None] = lambda box, cause: None
@@ -64,11 +64,11 @@ class Watcher:
         for box in self._boxes:
             self.watch(box)
         # Mail is local if its sender's sent/ holds it, so every sent/ comes first.
-        for shelf in sorted(Shelf, key=lambda each: each != Shelf.SENT):
+        for origin in sorted(Origin, key=lambda each: each != Origin.SENT):
             for box in self._boxes:
-                known = self._catalog.fact(f"folder {box.number} {shelf}")
-                if shelf in box.shelves and known != _signature(box, shelf)[0]:
-                    await self.look(box, {int(shelf): None}, quietly=True)
+                known = self._catalog.fact(f"folder {box.number} {origin}")
+                if origin in box.maildirs and known != _signature(box, origin)[0]:
+                    await self.look(box, {int(origin): None}, quietly=True)
 
     async def run(self) -> None:
         while True:
@@ -77,24 +77,24 @@ class Watcher:
             await trio.sleep(_BATCH_SECONDS)
 
     def watch(self, box: Box) -> Changes:
-        """Watch the box's folders as they are now. Gives the shelves that were replaced."""
+        """Watch the box's folders as they are now. Gives the maildirs that were replaced."""
         replaced: Changes = {}
         self._doubtful.discard(box)
-        for shelf, path in box.shelves.items():
+        for origin, path in box.maildirs.items():
             watches = [self._add_watch(path + b"/" + part) for part in _PARTS]
             if None in watches:
-                self._start_polling(box, int(shelf))
-            elif self._polled.pop((box, shelf), None) is not None:
-                replaced[int(shelf)] = None
+                self._start_polling(box, int(origin))
+            elif self._polled.pop((box, origin), None) is not None:
+                replaced[int(origin)] = None
             for part, added in zip(_PARTS, watches, strict=True):
-                place, watch = (box, int(shelf), part), added or 0
+                place, watch = (box, int(origin), part), added or 0
                 if (old := self._watches.get(place)) != watch:
                     self._remove_watch(old)
                     self._watches[place] = watch
-                    replaced[int(shelf)] = None
+                    replaced[int(origin)] = None
                 if watch:
                     self._places[watch] = place
-                if not watch or shelf == Shelf.ATTACHED:
+                if not watch or origin == Origin.ATTACHED:
                     self._doubtful.add(box)
         return replaced
 
@@ -134,23 +134,23 @@ class Watcher:
         for box in list(self._doubtful):
             work[box] = self._rewatch(box)
         self._poll(work)
-        while self._intake.unfinished:
-            box, shelf, file = self._intake.unfinished.pop()
-            _note(work[box], shelf, file)
+        while self._scanner.unfinished:
+            box, origin, file = self._scanner.unfinished.pop()
+            _note(work[box], origin, file)
         self.start(work)
-        self._changed = {each for each in self._changed if each[1] in each[0].shelves}
+        self._changed = {each for each in self._changed if each[1] in each[0].maildirs}
         signatures = {each: _signature(*each) for each in self._changed - self._polled.keys()}
         self.drain()
-        for (box, shelf), (signature, changed_at) in signatures.items():
+        for (box, origin), (signature, changed_at) in signatures.items():
             if not box.unsettled and abs(time.time_ns() - changed_at) > _SETTLED_NS:
-                self._catalog.set_fact(f"folder {box.number} {shelf}", signature)
-                self._changed.discard((box, shelf))
+                self._catalog.set_fact(f"folder {box.number} {origin}", signature)
+                self._changed.discard((box, origin))
 
     async def look(self, box: Box, changes: Changes, quietly: bool = False) -> None:
         async with self._locks.setdefault(box, trio.Lock()):
-            for shelf in sorted(changes, key=lambda each: each != Shelf.SENT):
-                if shelf in box.shelves:
-                    await self._look_at(box, shelf, changes[shelf], quietly)
+            for origin in sorted(changes, key=lambda each: each != Origin.SENT):
+                if origin in box.maildirs:
+                    await self._look_at(box, origin, changes[origin], quietly)
 
     async def rebuild(self, box: Box, meanwhile: Callable[[], None] = lambda: None) -> None:
         """Derive the box's rows again. `meanwhile` is called when it has none."""
@@ -158,12 +158,12 @@ class Watcher:
         self._rebuilding.add(box)
         try:
             async with self._locks.setdefault(box, trio.Lock()):
-                await self._intake.clear(box)
+                await self._scanner.clear(box)
                 meanwhile()
             if box.exists:
                 self.unwatch(box)
                 self.watch(box)
-            await self.look(box, dict.fromkeys(box.shelves), quietly=True)
+            await self.look(box, dict.fromkeys(box.maildirs), quietly=True)
         finally:
             self._rebuilding.discard(box)
             settle()
@@ -173,55 +173,60 @@ class Watcher:
         while self._rebuilding:
             await next(iter(self._rebuilding)).settled()
 
-    async def _look_at(self, box: Box, shelf: int, files: set[bytes] | None, quietly: bool) -> None:
-        self._changed.add((box, shelf))
+    async def _look_at(
+        self, box: Box, origin: int, files: set[bytes] | None, quietly: bool
+    ) -> None:
+        self._changed.add((box, origin))
         if files is None:
-            files = await self._intake.differences(box, shelf)
-        missing = await self._intake.reconcile(box, shelf, files, quietly)
-        await self._intake.forget(box, shelf, missing)
+            files = await self._scanner.differences(box, origin)
+        missing = await self._scanner.reconcile(box, origin, files, quietly)
+        await self._scanner.forget(box, origin, missing)
 
     def _sort_event(
-        self, work: dict[Box, Changes], box: Box, shelf: int, part: bytes, mask: int, name: str
+        self, work: dict[Box, Changes], box: Box, origin: int, part: bytes, mask: int, name: str
     ) -> None:
-        self._changed.add((box, shelf))
+        self._changed.add((box, origin))
         file = part + os.fsencode(name)
         if mask & _SELF:
             work[box] |= self._rewatch(box)
         elif name.startswith("."):
             return
-        elif mask & _WRITTEN or not self._intake.agrees(box, shelf, file, bool(mask & _APPEARED)):
-            _note(work[box], shelf, file)
+        elif mask & _WRITTEN or not self._scanner.agrees(box, origin, file, bool(mask & _APPEARED)):
+            _note(work[box], origin, file)
 
     def _after_overflow(self, work: dict[Box, Changes]) -> None:
         self.on_config()
         self._adopt_strangers(work)
         for box in self._boxes:
             self.watch(box)
-            for shelf in box.shelves:
-                if self._catalog.fact(f"folder {box.number} {shelf}") != _signature(box, shelf)[0]:
-                    work[box][int(shelf)] = None
+            for origin in box.maildirs:
+                if (
+                    self._catalog.fact(f"folder {box.number} {origin}")
+                    != _signature(box, origin)[0]
+                ):
+                    work[box][int(origin)] = None
 
-    def _start_polling(self, box: Box, shelf: int) -> None:
+    def _start_polling(self, box: Box, origin: int) -> None:
         is_first = not self._polled
-        self._polled.setdefault((box, shelf), "")
+        self._polled.setdefault((box, origin), "")
         if is_first:
             log.warning("%s", *self.shortages())
 
     def _poll(self, work: dict[Box, Changes]) -> None:
-        for (box, shelf), seen in self._polled.items():
-            if shelf not in box.shelves or box.unsettled:
+        for (box, origin), seen in self._polled.items():
+            if origin not in box.maildirs or box.unsettled:
                 continue
-            signature, changed_at = _signature(box, shelf)
+            signature, changed_at = _signature(box, origin)
             if signature != seen:
-                work[box][shelf] = None
+                work[box][origin] = None
                 if abs(time.time_ns() - changed_at) > _SETTLED_NS:
-                    self._polled[box, shelf] = signature
+                    self._polled[box, origin] = signature
 
     def _rewatch(self, box: Box) -> Changes:
         replaced = self.watch(box) if box.exists else {}
-        for shelf in replaced.keys() & {Shelf.RECEIVED, Shelf.ATTACHED}:
-            if not os.path.isdir(box.shelves[shelf]):
-                path = os.fsdecode(box.shelves[shelf])
+        for origin in replaced.keys() & {Origin.RECEIVED, Origin.ATTACHED}:
+            if not os.path.isdir(box.maildirs[origin]):
+                path = os.fsdecode(box.maildirs[origin])
                 self.on_fault(box, f"the maildir {path} is gone; its mail shows when it is back")
         return replaced
 
@@ -268,15 +273,15 @@ def _out_of(what: str) -> str:
     )
 
 
-def _note(changes: Changes, shelf: int, file: bytes) -> None:
-    if (files := changes.setdefault(shelf, set())) is not None:
+def _note(changes: Changes, origin: int, file: bytes) -> None:
+    if (files := changes.setdefault(origin, set())) is not None:
         files.add(file)
 
 
-def _signature(box: Box, shelf: int) -> tuple[str, int]:
-    """What differs after any change to a shelf's files, and when the last change was."""
+def _signature(box: Box, origin: int) -> tuple[str, int]:
+    """What differs after any change to a origin's files, and when the last change was."""
     try:
-        new, cur = (os.stat(box.shelves[shelf] + b"/" + part) for part in _PARTS)
+        new, cur = (os.stat(box.maildirs[origin] + b"/" + part) for part in _PARTS)
     except OSError:
         return str(time.time_ns()), 0
     signature = f"{new.st_ino} {new.st_ctime_ns} {cur.st_ino} {cur.st_ctime_ns}"

@@ -24,7 +24,7 @@ async def let_sends_pass() -> None:
             await trio.sleep(_URGENT_SECONDS)
 
 
-class Turns:
+class TimeSlice:
     """Lets long work give way often, without paying for a checkpoint at each step."""
 
     def __init__(self) -> None:

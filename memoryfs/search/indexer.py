@@ -19,7 +19,7 @@ from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.catalog.views import ANY_OF, PAGE, Selection
 from memoryfs.maildirs.store import Store
-from memoryfs.runtime.time_slices import Turns
+from memoryfs.runtime.time_slices import TimeSlice
 from memoryfs.search import index_process
 
 log = logging.getLogger(__name__)
@@ -54,12 +54,12 @@ class Indexer:
     async def search(self, box: Box, query: str) -> Selection:
         query = _topic_prefix.sub(lambda match: match[1] or "Topic:", query)
         ids = await self._healing(box, self._catch_up, query, None)
-        found, turns = list[tuple[int, int]](), Turns()
+        found, time_slice = list[tuple[int, int]](), TimeSlice()
         rows = f"SELECT stamp, seq FROM mail INDEXED BY by_id WHERE id {ANY_OF} AND box = ?"
         for start in range(0, len(ids), PAGE):
             values = (json.dumps(ids[start : start + PAGE]), box.number)
             found += self._catalog.run(f"{rows} AND {_SEARCHED}", values)
-            await turns.give_way()
+            await time_slice.give_way()
         return Selection(self._catalog, [seq for _, seq in sorted(found)])
 
     async def update(self, box: Box, on_batch: Callable[[int], None]) -> None:
@@ -116,13 +116,13 @@ class Indexer:
     async def _step(self, box: Box, until: int, query: str | None) -> list[str] | None:
         """Index one batch. With the last one the query is answered; before it, None."""
         seqs = self._catalog.column(_STALE, box.number, until)
-        is_last, items, turns = len(seqs) < _BATCH, [], Turns()
+        is_last, items, time_slice = len(seqs) < _BATCH, [], TimeSlice()
         for seq in seqs:
             self._catalog.run("UPDATE mail SET stale = 2 WHERE seq = ?", (seq,))
             row = self._store.find.by_seq(seq)
             if row and not row.echo and row.place != Place.HIDDEN:
                 items.append(self._item(row))
-            await turns.give_way()
+            await time_slice.give_way()
         try:
             ids = await self._work(box, items, query if is_last else None)
         except trio_parallel.BrokenWorkerError:
@@ -131,7 +131,7 @@ class Indexer:
             ids = await self._work(box, [], query if is_last else None)
         for seq in seqs:
             self._catalog.run("UPDATE mail SET stale = 0 WHERE seq = ? AND stale = 2", (seq,))
-            await turns.give_way()
+            await time_slice.give_way()
         return ids if is_last else None
 
     async def _work(
@@ -162,12 +162,12 @@ class Indexer:
 
     async def _start_anew(self, box: Box) -> None:
         await trio.to_thread.run_sync(shutil.rmtree, self._folder(box), True)
-        turns = Turns()
+        time_slice = TimeSlice()
         for place in Place:
             for page in self._store.views.place(box, place).pages("stale"):
                 seqs = json.dumps([seq for _, seq, stale in page if stale != 1])
                 self._catalog.run(f"UPDATE mail SET stale = 1 WHERE seq {ANY_OF}", (seqs,))
-                await turns.give_way()
+                await time_slice.give_way()
         self._catalog.commit()
         await self._in_child(index_process.create, self._folder(box))
 

@@ -20,7 +20,7 @@ _in_maildir = re.compile(r"(.*)/([^/.][^/]*)(/\.Sent|/\.Memory)?/(?:cur|new)/[^/
 
 
 @dataclass
-class _Version:
+class _MailFile:
     """What the rule for corrections looks at."""
 
     id: str
@@ -49,9 +49,9 @@ def _tag_new_mail(database: Any) -> None:
     uuid, _, seen = database.config.get(_SEEN_KEY, "").partition(" ")
     first = int(seen) + 1 if uuid == database.revision().uuid.decode() else 0
     for id, paths in _files(database, f"lastmod:{first}..").items():
-        for boxes, _, shelf in map(_place, paths):
+        for boxes, _, origin in map(_place, paths):
             if os.path.exists(f"{boxes}/../format"):
-                for tag in ("agent", "memory") if shelf == "/.Memory" else ("agent",):
+                for tag in ("agent", "memory") if origin == "/.Memory" else ("agent",):
                     database.find(id).tags.add(tag)
     revision = database.revision()
     database.config[_SEEN_KEY] = f"{revision.uuid.decode()} {revision.rev}"
@@ -72,7 +72,7 @@ def _tag_superseded(database: Any) -> None:
         database.find(id).tags.discard("superseded")
 
 
-def _is_replaced(database: Any, id: str, later: _Version) -> bool:
+def _is_replaced(database: Any, id: str, later: _MailFile) -> bool:
     """notmuch merges the files that carry one Message-ID, so local mail stands for them all."""
     try:
         versions = _versions([str(path) for path in database.find(id).filenames()])
@@ -88,7 +88,7 @@ def _files(database: Any, query: str) -> dict[str, list[str]]:
     return {str(each.messageid): [str(path) for path in each.filenames()] for each in found}
 
 
-def _versions(paths: list[str]) -> list[_Version]:
+def _versions(paths: list[str]) -> list[_MailFile]:
     """One for all the links to a file. A file that was marked meanwhile is found by its name."""
     by_name = {os.path.basename(path).partition(":")[0]: path for path in paths}
     return [_version(path) for path in map(_as_named_now, by_name.values()) if path]
@@ -102,23 +102,23 @@ def _as_named_now(path: str) -> str:
     return next((os.path.realpath(folder / os.fsdecode(each)) for each in files), "")
 
 
-def _version(path: str) -> _Version:
-    raw, (boxes, box, shelf) = mime.load(os.fsencode(path)), _place(path)
+def _version(path: str) -> _MailFile:
+    raw, (boxes, box, origin) = mime.load(os.fsencode(path)), _place(path)
     block, id = headers.split(raw), maildir.id_of(raw)
     head = headers.head_of(block)
     ours = maildir.stamp_and_id(os.fsencode(os.path.basename(path).partition(":")[0]))
     stamp = ours[0] if ours else os.stat(path).st_mtime_ns // 1000
-    if shelf == "/.Memory":  # A note that is renamed over another supersedes both.
+    if origin == "/.Memory":  # A note that is renamed over another supersedes both.
         earlier = headers.message_ids(block.fields.get("supersedes", ""))
-        return _Version(id, stamp, ("notes", box), head.message_id, earlier)
+        return _MailFile(id, stamp, ("notes", box), head.message_id, earlier)
     sender = _senders(boxes).get(id)
     author = ("box", sender) if sender else ("address", head.sender.lower())
     earlier = [head.supersedes.message_id] if head.supersedes.message_id else []
-    return _Version(id, stamp, author, head.message_id, earlier)
+    return _MailFile(id, stamp, author, head.message_id, earlier)
 
 
 def _place(path: str) -> tuple[str, ...]:
-    """The folder of boxes, the box and the shelf, if the file is in a home."""
+    """The folder of boxes, the box and the origin, if the file is in a home."""
     match = _in_maildir.fullmatch(os.path.realpath(path))
     return match.groups("") if match else ("/dev/null", "", "")
 

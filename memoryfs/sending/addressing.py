@@ -15,8 +15,8 @@ from memoryfs.boxes.boxes import Box, reached, subscribers
 from memoryfs.catalog.rows import EXTERNAL, Row, priority_name
 from memoryfs.formats import headers, maildir, mime
 from memoryfs.formats.compose import Fields, Recipe, new_message_id
-from memoryfs.formats.maildir import SEEN, Shelf
-from memoryfs.formats.send_request import Target, Wishes
+from memoryfs.formats.maildir import SEEN, Origin
+from memoryfs.formats.send_request import SendRequest, Target
 from memoryfs.maildirs.marks import path_of
 from memoryfs.maildirs.store import Store
 
@@ -42,7 +42,7 @@ class Plan:
         return [each for each in self.recipients if isinstance(each, Box)]
 
     @property
-    def is_conversation(self) -> bool:
+    def counts_for_guard(self) -> bool:
         """False for corrections and automatic mail."""
         fields = self.recipe.fields
         return not fields.get("Supersedes") and fields["Auto-Submitted"].lower() in ("", "no")
@@ -65,8 +65,8 @@ class Addressing:
         self._store = store
         self.live_sessions: Callable[[], Iterable[Box]] = list
 
-    def plan(self, sender: Box, target: Target, wishes: Wishes) -> Plan:
-        given = wishes.fields
+    def plan(self, sender: Box, target: Target, request: SendRequest) -> Plan:
+        given = request.fields
         basis, recipients = self._address(sender, target, given)
         domain = self._store.domain
         fields = {
@@ -88,7 +88,7 @@ class Addressing:
         fields["Memoryfs-Recipients"] = ", ".join(names)
         if basis.is_for_everyone:
             fields[EVERYONE_FIELD] = "yes"
-        recipe = Recipe(fields, wishes.kept, wishes.body_start, wishes.is_mime)
+        recipe = Recipe(fields, request.kept, request.body_start, request.is_mime)
         exempt = _exempt(sender, basis) if fields.get("Expect") else set()
         return Plan(sender, recipients, recipe, exempt)
 
@@ -194,7 +194,7 @@ class Addressing:
         )
 
     def _reply(self, sender: Box, row: Row, to_all: bool) -> _Basis:
-        if row.shelf == Shelf.NOTES:
+        if row.origin == Origin.NOTES:
             raise Refusal(errno.EINVAL, f"{row.id} is a note, not mail")
         newest = self._store.find.newest(row)
         if SEEN in maildir.flags_of(newest.file):  # Who has read the correction answers that.
@@ -212,7 +212,7 @@ class Addressing:
         return _Basis(fields, to, cc)
 
     def _correction(self, sender: Box, row: Row) -> _Basis:
-        if row.author != sender.number or row.shelf == Shelf.NOTES:
+        if row.author != sender.number or row.origin == Origin.NOTES:
             raise Refusal(errno.EACCES, f"{row.id} is not mail that {sender.name} sent")
         row = self._store.find.newest(row)
         head = mime.read_head(path_of(sender, row))

@@ -9,8 +9,8 @@ from memoryfs.base.text import clip
 from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import compose, headers, mime
-from memoryfs.formats.maildir import Shelf
-from memoryfs.formats.send_request import Target, Wishes
+from memoryfs.formats.maildir import Origin
+from memoryfs.formats.send_request import SendRequest, Target
 from memoryfs.maildirs.store import Store
 from memoryfs.sending.addressing import EVERYONE, EVERYONE_FIELD, Addressing, bracketed, listed
 
@@ -24,17 +24,17 @@ class Retry:
 
     id: str
     path: bytes
-    wishes: Wishes
+    request: SendRequest
 
     def is_reworded(self, source: bytes, staged: bytes) -> bool:
         """Whether the spooled file `source` says anything else than the first try did."""
-        wishes, first = self.wishes, mime.load(self.path)
+        request, first = self.request, mime.load(self.path)
         stored = headers.split(first).fields
         for name in _WORDING:
             before = headers.decoded(stored.get(name, "")).lower().split()
-            if wishes.fields.get(name, "").lower().split() not in ([], ["normal"], before):
+            if request.fields.get(name, "").lower().split() not in ([], ["normal"], before):
                 return True
-        recipe = compose.Recipe({"Subject": "-"}, wishes.kept, wishes.body_start, wishes.is_mime)
+        recipe = compose.Recipe({"Subject": "-"}, request.kept, request.body_start, request.is_mime)
         compose.stage(recipe, source, staged)
         try:
             return mime.content_of(mime.load(staged)) != mime.content_of(first)
@@ -51,21 +51,21 @@ class Retries:
     def __init__(self, store: Store, addressing: Addressing) -> None:
         self._store, self._addressing = store, addressing
 
-    def find(self, sender: Box, target: Target, wishes: Wishes) -> Retry | None:
+    def find(self, sender: Box, target: Target, request: SendRequest) -> Retry | None:
         """None for a new message. One that only shares an earlier one's key is refused."""
-        chosen = wishes.fields.get("message-id")
+        chosen = request.fields.get("message-id")
         if not chosen or not (first := self._sent_as(sender, bracketed(chosen)[1:-1])):
             return None
         path = self._store.path_of(first)
         block = self._addressing.header_block(first)
         head = headers.head_of(block)
-        if not self._has_same_parent(sender, target, wishes.fields, head):
+        if not self._has_same_parent(sender, target, request.fields, head):
             difference = "does not answer or correct the same message"
-        elif not self._has_same_recipients(sender, target, wishes.fields, block):
+        elif not self._has_same_recipients(sender, target, request.fields, block):
             record = first.record
             difference = f"went to {clip(', '.join(record['to'] + record['cc']), 200)}"
         else:
-            return Retry(first.id, path, wishes)
+            return Retry(first.id, path, request)
         cause = f"this key or Message-ID was used for {first.id}, which {difference}"
         raise Refusal(errno.EINVAL, f"{cause}; give each message its own")
 
@@ -79,7 +79,7 @@ class Retries:
                 spellings = [f"{key}@{name}{_KEY_DOMAIN}" for name in names]
         find = self._store.find
         rows = (row for each in spellings for row in find.by_message_id(sender.number, each))
-        return next((row for row in rows if row.shelf == Shelf.SENT), None)
+        return next((row for row in rows if row.origin == Origin.SENT), None)
 
     def _has_same_parent(
         self, sender: Box, target: Target, given: dict[str, str], first: headers.Head

@@ -9,14 +9,20 @@ from typing import TypeVar
 
 import trio
 
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import compose, mime
 from memoryfs.formats.headers import blank_line
-from memoryfs.formats.send_request import Wishes, has_header_lines, is_blank, target_of, wishes_in
+from memoryfs.formats.send_request import (
+    SendRequest,
+    has_header_lines,
+    is_blank,
+    parse_request,
+    target_of,
+)
 from memoryfs.runtime import workers
 from memoryfs.sending.addressing import Addressing, Plan, Recipient
 from memoryfs.sending.retries import Retries, Retry
@@ -26,7 +32,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class Sending:
+class AcceptedSend:
     """A send that was accepted. A large message is still being made, in a worker."""
 
     def __init__(self, box: Box, name: str, path: bytes, seen: bool) -> None:
@@ -43,11 +49,11 @@ def check_size(size: int) -> None:
         raise Refusal(errno.EFBIG, f"a message may be {most} at most; send a file's path instead")
 
 
-class Post:
-    def __init__(self, office: Office) -> None:
-        self._office, self._store = office, office.store
-        self.addressing = Addressing(office.store)
-        self._retries = Retries(office.store, self.addressing)
+class Sending:
+    def __init__(self, pagers: Pagers) -> None:
+        self._pagers, self._store = pagers, pagers.store
+        self.addressing = Addressing(pagers.store)
+        self._retries = Retries(pagers.store, self.addressing)
         self._reworded: set[str] = set()  # the ids whose latest retry had another text
 
     def check_name(self, box: Box, name: str) -> None:
@@ -79,7 +85,7 @@ class Post:
 
     def send(
         self, box: Box, name: str, path: bytes, start: bytes, size: int, seen: bool = False
-    ) -> Sending | None:
+    ) -> AcceptedSend | None:
         """Send a spooled file, of which `start` is the first HEADER_BYTES. None if it is blank.
 
         The file is consumed, unless this raises.
@@ -90,27 +96,27 @@ class Post:
         if is_blank(start) and (size == len(start) or is_blank(mime.load(path))):
             self._store.spool.discard(path)
             return None
-        plan, sending = self._plan(box, name, start), Sending(box, name, path, seen)
+        plan, accepted = self._plan(box, name, start), AcceptedSend(box, name, path, seen)
         stamp, staged = self._store.delivery.stamp(), self._store.spool.staging_path()
         is_light = workers.is_light(path, size)
         if isinstance(plan, Retry):
             if is_light and workers.is_light(plan.path, os.stat(plan.path).st_size):
-                self._repeat(sending, plan, plan.is_reworded(path, staged))
-                return sending
+                self._repeat(accepted, plan, plan.is_reworded(path, staged))
+                return accepted
             settlers = [box.unsettle(is_send=True)]
         elif is_light:
             letter = compose.stage(plan.recipe, path, staged, start if size == len(start) else None)
-            self._commit(sending, plan, staged, letter, stamp)
-            return sending
+            self._commit(accepted, plan, staged, letter, stamp)
+            return accepted
         else:
             is_correction = "Supersedes" in plan.recipe.fields  # The next one must build on this.
             settlers = [each.unsettle(is_send=not is_correction) for each in {box, *plan.boxes}]
-        sending.finished = trio.Event()
-        settlers.append(sending.finished.set)
+        accepted.finished = trio.Event()
+        settlers.append(accepted.finished.set)
         self._store.nursery.start_soon(
-            self._send_large, sending, plan, start, staged, stamp, settlers
+            self._send_large, accepted, plan, start, staged, stamp, settlers
         )
-        return sending
+        return accepted
 
     def warnings(self, sender: Box, row: Row) -> list[str]:
         """What the sender of a message should know, although it was accepted."""
@@ -118,22 +124,22 @@ class Post:
             return []
         boxes = [self._store.boxes.by_number[each.box] for each in self._store.find.holders(row.id)]
         reworded = [_reworded(row.id)] if row.id in self._reworded else []
-        return reworded + self._office.groups.warnings(boxes, sender)
+        return reworded + self._pagers.groups.warnings(boxes, sender)
 
-    async def on_disk(self, sending: Sending) -> str:
+    async def on_disk(self, accepted: AcceptedSend) -> str:
         """The id, once the message would survive a power cut."""
-        if sending.finished is not None:
-            await sending.finished.wait()
-        if sending.refusal:
-            raise sending.refusal
-        await self._store.syncer.flush(concerning=sending.id)
-        return sending.id
+        if accepted.finished is not None:
+            await accepted.finished.wait()
+        if accepted.refusal:
+            raise accepted.refusal
+        await self._store.syncer.flush(concerning=accepted.id)
+        return accepted.id
 
     def withdraw(self, box: Box, id: str) -> None:
         newest = self._store.find.newest(self._store.find.named(box, id))
         if newest.author == box.number and newest.record.get("status") == "withdrawn":
             return
-        plan = self.addressing.plan(box, target_of(f"fix:{newest.id}"), Wishes())
+        plan = self.addressing.plan(box, target_of(f"fix:{newest.id}"), SendRequest())
         fields = plan.recipe.fields | {"Status": "withdrawn", "Expect": ""}
         fields["Subject"] = f"Withdrawn: {newest.id}"
         body = f"{box} has withdrawn the message {newest.id}. Do not act on it.\n"
@@ -145,11 +151,11 @@ class Post:
             with suppress(FileNotFoundError):
                 os.unlink(path or b"")
             return
-        desk, text = self._office.desk(box), str(cause)
+        pager, text = self._pagers.of(box), str(cause)
         if path:
             try:
                 if seen:
-                    desk.drafts_quota.charge(f"{box.folders}/drafts", os.stat(path).st_size, 1)
+                    pager.drafts_quota.charge(f"{box.folders}/drafts", os.stat(path).st_size, 1)
                 if draft := self._store.spool.keep(box, path, name):
                     text += f"; kept as drafts/{draft}"
             except Refusal:
@@ -157,79 +163,79 @@ class Post:
                 text += "; the text was not kept, as drafts/ is full"
             except OSError:
                 text += "; the text goes to drafts/ at the next mount"
-        desk.errors.add(f"outbox/{name}", text)
+        pager.errors.add(f"outbox/{name}", text)
         if not seen:
-            desk.notify(f"outbox/{name[:100]} was not sent: {text}")
+            pager.notify(f"outbox/{name[:100]} was not sent: {text}")
 
     def _plan(self, box: Box, name: str, start: bytes) -> Plan | Retry:
         """Or the message that this one repeats."""
         target = target_of(name)
-        wishes = wishes_in(start, target.is_whole)
-        if retry := self._retries.find(box, target, wishes):
+        request = parse_request(start, target.is_whole)
+        if retry := self._retries.find(box, target, request):
             return retry
-        plan = self.addressing.plan(box, target, wishes)
-        if plan.is_conversation:
+        plan = self.addressing.plan(box, target, request)
+        if plan.counts_for_guard:
             self._guard(box, plan.recipients)
         return plan
 
     def _guard(self, sender: Box, recipients: list[Recipient]) -> None:
-        if not self._office.is_human(sender):
-            self._office.guard.check(sender, recipients, self._store.settings.turn_limit)
+        if not self._pagers.is_human(sender):
+            self._pagers.guard.check(sender, recipients, self._store.settings.turn_limit)
 
     def _commit(
-        self, sending: Sending, plan: Plan, staged: bytes, letter: mime.Letter, stamp: int
+        self, accepted: AcceptedSend, plan: Plan, staged: bytes, letter: mime.Summary, stamp: int
     ) -> None:
-        groups = self._office.groups
+        groups = self._pagers.groups
         if letter.head.expects_reply:
             exempt = [*plan.exempt, *groups.staffed(plan.boxes, plan.sender)]
             self._store.exemptions.add(letter.id, (box for box in exempt if box.exists))
-        self._store.delivery.commit(staged, letter, stamp, sending.path)
-        sending.id = letter.id
-        if self._office.is_human(plan.sender):
+        self._store.delivery.commit(staged, letter, stamp, accepted.path)
+        accepted.id = letter.id
+        if self._pagers.is_human(plan.sender):
             for recipient in plan.recipients:
-                self._office.guard.human_spoke(recipient)
-        elif plan.is_conversation:
-            self._office.guard.sent(plan.sender, plan.recipients)
-        if not sending.seen:
+                self._pagers.guard.human_spoke(recipient)
+        elif plan.counts_for_guard:
+            self._pagers.guard.sent(plan.sender, plan.recipients)
+        if not accepted.seen:
             for warning in groups.warnings(plan.boxes, plan.sender):
                 with suppress(Refusal):  # A full disk must not turn a send into a refusal.
-                    self._office.desk(plan.sender).notify(warning)
+                    self._pagers.of(plan.sender).notify(warning)
 
-    def _repeat(self, sending: Sending, retry: Retry, is_reworded: bool) -> None:
+    def _repeat(self, accepted: AcceptedSend, retry: Retry, is_reworded: bool) -> None:
         """Answer a retry with the first id. A text that differs is kept like a refused one."""
-        sending.id = retry.id
+        accepted.id = retry.id
         if is_reworded:
             self._reworded.add(retry.id)
             cause = Refusal(errno.EALREADY, _reworded(retry.id))
-            self.refused(sending.box, sending.name, cause, sending.path, sending.seen)
+            self.refused(accepted.box, accepted.name, cause, accepted.path, accepted.seen)
         else:
             self._reworded.discard(retry.id)
-            self._store.spool.discard(sending.path)
+            self._store.spool.discard(accepted.path)
 
     async def _send_large(
         self,
-        sending: Sending,
+        accepted: AcceptedSend,
         plan: Plan | Retry,
         start: bytes,
         staged: bytes,
         stamp: int,
         settlers: list[Callable[[], None]],
     ) -> None:
-        box, path, target = sending.box, sending.path, target_of(sending.name)
+        box, path, target = accepted.box, accepted.path, target_of(accepted.name)
         try:
             if isinstance(plan, Plan):
                 letter = await _in_worker(compose.stage, plan.recipe, path, staged)
                 # Another try may have been committed meanwhile.
-                retry = self._retries.find(box, target, wishes_in(start, target.is_whole))
+                retry = self._retries.find(box, target, parse_request(start, target.is_whole))
                 if not retry:
-                    self._commit(sending, plan, staged, letter, stamp)
+                    self._commit(accepted, plan, staged, letter, stamp)
                     return
                 os.unlink(staged)
                 plan = retry
-            self._repeat(sending, plan, await _in_worker(plan.is_reworded, path, staged))
+            self._repeat(accepted, plan, await _in_worker(plan.is_reworded, path, staged))
         except (Refusal, OSError) as error:
-            sending.refusal = Refusal.of(error)
-            self.refused(box, sending.name, sending.refusal, path, seen=False)
+            accepted.refusal = Refusal.of(error)
+            self.refused(box, accepted.name, accepted.refusal, path, seen=False)
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(staged)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from memoryfs.attention.framing import defused
-from memoryfs.attention.pager import Desk
+from memoryfs.attention.pager import Pager
 from memoryfs.base.text import clip, one_line
 from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.rows import Row
@@ -37,24 +37,24 @@ _CODEX = (
 )
 
 
-def briefing(desk: Desk, project: Box, live: list[Desk], client: str) -> str:
-    box, views = desk.box, desk.store.views
-    peers = sorted(set(live) - {desk}, key=lambda d: (d.box not in project.members, d.box.name))
+def briefing(pager: Pager, project: Box, live: list[Pager], client: str) -> str:
+    box, views = pager.box, pager.store.views
+    peers = sorted(set(live) - {pager}, key=lambda d: (d.box not in project.members, d.box.name))
     news = {
         "Live peers": _some(f"{peer.box} ({peer.state})" for peer in peers) or "none",
-        "Unread": str(desk.unread),
-        "You owe a reply to": _some(_asked(desk, row) for row in views.owed(box).rows()),
+        "Unread": str(pager.unread),
+        "You owe a reply to": _some(_asked(pager, row) for row in views.owed(box).rows()),
         "You await a reply to": _some(row.id for row in views.waiting(box).rows()),
         "Your notes, in memory/": _notes(box),
         f"The project's notes, in ../{project}/memory/": _notes(project),
     }
-    advice, folder = _CODEX if client == "codex" else _BY_FILE, shlex.quote(desk.folder)
+    advice, folder = _CODEX if client == "codex" else _BY_FILE, shlex.quote(pager.folder)
     instruction = _INSTRUCTION.format(box=box, folder=folder, project=project, advice=advice)
     return "\n".join([instruction, "", *(f"{key}: {text}" for key, text in news.items() if text)])
 
 
-def _asked(desk: Desk, row: Row) -> str:
-    author = desk.store.boxes.by_number.get(row.author) if isinstance(row.author, int) else None
+def _asked(pager: Pager, row: Row) -> str:
+    author = pager.store.boxes.by_number.get(row.author) if isinstance(row.author, int) else None
     return f"{row.id} ({author or 'external'})"
 
 

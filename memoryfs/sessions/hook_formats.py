@@ -13,7 +13,7 @@ class Moment(Enum):
     PROMPT = auto()
     TOOL = auto()  # a tool has run
     STOP = auto()
-    HALT = auto()  # a stop that must not be held
+    FINAL_STOP = auto()  # a stop that must not be held
     ABORT = auto()  # the turn ended without the model's answer
     PERMISSION = auto()
     ASIDE = auto()  # what a hook prints now would not reach the session's own model
@@ -84,7 +84,7 @@ class Fields(dict[str, Any]):
 
 
 @dataclass(frozen=True)
-class Event:
+class HookCall:
     client: str
     id: str
     moment: Moment
@@ -92,7 +92,7 @@ class Event:
     payload: Fields  # what the client gave the hook
 
     @classmethod
-    def parse(cls, request: bytes) -> "Event | None":
+    def parse(cls, request: bytes) -> "HookCall | None":
         """Read a line of JSON about the caller and then the payload. None if it means nothing."""
         caller, payload = map(Fields.parse, request.partition(b"\n")[::2])
         client = caller.text("client")
@@ -106,7 +106,7 @@ class Event:
         if moment is Moment.STOP and payload.text("status") in ("aborted", "error"):
             moment = Moment.ABORT
         if moment is Moment.STOP and (payload.get("stop_hook_active") or payload.get("loop_count")):
-            moment = Moment.HALT
+            moment = Moment.FINAL_STOP
         return cls(client, id, moment, caller, payload)
 
     @property
@@ -131,7 +131,7 @@ class Event:
     @property
     def follows_an_answer(self) -> bool:
         """Whether the session's own model has answered a request since the last such event."""
-        return self.moment in (Moment.TOOL, Moment.STOP, Moment.HALT)
+        return self.moment in (Moment.TOOL, Moment.STOP, Moment.FINAL_STOP)
 
     @property
     def shown(self) -> str:

@@ -7,21 +7,21 @@ from functools import partial
 import trio
 
 from memoryfs.attention.claims import claim_next, unclaimed
-from memoryfs.attention.pager import Desk
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pager import Pager
+from memoryfs.attention.pagers import Pagers
 from memoryfs.runtime import client_process
 from memoryfs.runtime.client_process import Process
 from memoryfs.sessions import confirming, schedules
 from memoryfs.sessions.briefing import briefing
-from memoryfs.sessions.hook_formats import CONTEXT_BYTES, Event, Moment
-from memoryfs.sessions.idle_notices import Absences
-from memoryfs.sessions.sessions import Live, Sessions
+from memoryfs.sessions.hook_formats import CONTEXT_BYTES, HookCall, Moment
+from memoryfs.sessions.idle_notices import IdleNotices
+from memoryfs.sessions.sessions import LiveSession, Sessions
 
 _START_FIRST = "?start\n"  # asks the hook to send the same payload through `session-start`
 
 
 @dataclass(frozen=True)
-class Answer:
+class HookAnswer:
     """`text` is a line for the hook itself and then the client's JSON, or nothing at all."""
 
     text: str = ""
@@ -32,109 +32,111 @@ class Answer:
 class Hooks:
     """Answers the hooks of every client."""
 
-    def __init__(self, office: Office, sessions: Sessions) -> None:
-        self._office, self._sessions = office, sessions
-        self._absences = Absences(office)
+    def __init__(self, pagers: Pagers, sessions: Sessions) -> None:
+        self._pagers, self._sessions = pagers, sessions
+        self._idle_notices = IdleNotices(pagers)
 
-    async def answer(self, request: bytes, caller: int) -> Answer:
-        event = Event.parse(request)
-        if not event:
-            return Answer()
-        if not (live := self._session_of(event, caller)):
-            return Answer(_START_FIRST if event.moment is Moment.PROMPT else "")
-        await self._office.store.current(live.desk.box)
-        await _review(event, live.desk)
+    async def answer(self, request: bytes, caller: int) -> HookAnswer:
+        call = HookCall.parse(request)
+        if not call:
+            return HookAnswer()
+        if not (live := self._session_of(call, caller)):
+            return HookAnswer(_START_FIRST if call.moment is Moment.PROMPT else "")
+        await self._pagers.store.current(live.pager.box)
+        await _review(call, live.pager)
         if live not in self._sessions.live:
-            return Answer()
-        schedules.remember(live.desk, event.scheduled_prompts)
-        match event.moment:
+            return HookAnswer()
+        schedules.remember(live.pager, call.scheduled_prompts)
+        match call.moment:
             case Moment.START:
-                return Answer(f"{live.desk.box}\n{event.adding(self._briefing(event, live))}\n")
+                return HookAnswer(f"{live.pager.box}\n{call.adding(self._briefing(call, live))}\n")
             case Moment.PROMPT:
-                self._prompted(event, live)
-                return await self._deliver(event, live)
+                self._prompted(call, live)
+                return await self._deliver(call, live)
             case Moment.TOOL:
                 live.report("busy")
-                return await self._deliver(event, live)
-            case Moment.STOP if (first := next(unclaimed(live.desk), None)) and first.priority > 0:
-                return await self._hold(event, live)
-            case Moment.END if not event.clears:
+                return await self._deliver(call, live)
+            case Moment.STOP if (first := next(unclaimed(live.pager), None)) and first.priority > 0:
+                return await self._hold(call, live)
+            case Moment.END if not call.clears:
                 self._sessions.end(live)
-                self._sessions.discard(live.desk.box)
-            case Moment.STOP | Moment.HALT | Moment.ABORT | Moment.END:
+                self._sessions.discard(live.pager.box)
+            case Moment.STOP | Moment.FINAL_STOP | Moment.ABORT | Moment.END:
                 live.report("idle")
             case Moment.PERMISSION:
                 live.report("blocked")
-            case Moment.ASIDE if live.desk.reported == "blocked":
+            case Moment.ASIDE if live.pager.reported == "blocked":
                 live.report("busy")
-        return Answer()
+        return HookAnswer()
 
-    def _session_of(self, event: Event, caller: int) -> Live | None:
-        if event.can_start:
-            live = self._sessions.start(event, _process(event, caller))
-            live.needs_briefing = event.moment is not Moment.START
+    def _session_of(self, call: HookCall, caller: int) -> LiveSession | None:
+        if call.can_start:
+            live = self._sessions.start(call, _process(call, caller))
+            live.needs_briefing = call.moment is not Moment.START
             return live
-        found = [live for live in self._sessions.live if live.session.id == event.id]
+        found = [live for live in self._sessions.live if live.session.id == call.id]
         if len(found) > 1:
-            process = _process(event, caller)
+            process = _process(call, caller)
             found.sort(key=lambda live: live.session.process != process)
-        if not found and event.moment is Moment.PROMPT:
-            return self._sessions.revive(event.id, _process(event, caller))
+        if not found and call.moment is Moment.PROMPT:
+            return self._sessions.revive(call.id, _process(call, caller))
         return found[0] if found else None
 
-    def _briefing(self, event: Event, live: Live) -> str:
+    def _briefing(self, call: HookCall, live: LiveSession) -> str:
         project = self._sessions.project(live.session)
-        desks = [each.desk for each in self._sessions.live]
-        return briefing(live.desk, project, desks, event.client)
+        pagers = [each.pager for each in self._sessions.live]
+        return briefing(live.pager, project, pagers, call.client)
 
-    def _prompted(self, event: Event, live: Live) -> None:
-        desk = live.desk
+    def _prompted(self, call: HookCall, live: LiveSession) -> None:
+        pager = live.pager
         live.report("busy")
-        for_notices = bool(desk.notices.texts) and not desk.unread
-        is_humans = event.is_humans and not schedules.knows(desk, event.payload.text("prompt"))
-        self._absences.turn(desk).is_echo = for_notices and not is_humans
+        for_notices = bool(pager.notices.texts) and not pager.unread
+        is_humans = call.is_humans and not schedules.knows(pager, call.payload.text("prompt"))
+        self._idle_notices.turn(pager).is_echo = for_notices and not is_humans
         if is_humans:
-            self._office.guard.human_spoke(desk.box)
+            self._pagers.guard.human_spoke(pager.box)
 
-    async def _hold(self, event: Event, live: Live) -> Answer:
+    async def _hold(self, call: HookCall, live: LiveSession) -> HookAnswer:
         live.report("busy")
-        if event.takes_mail:
-            return await self._deliver(event, live)
-        return Answer(f"\n{event.prompting(live.desk.page().strip())}\n")
+        if call.takes_mail:
+            return await self._deliver(call, live)
+        return HookAnswer(f"\n{call.prompting(live.pager.page().strip())}\n")
 
-    async def _deliver(self, event: Event, live: Live) -> Answer:
-        if not event.takes_mail:
-            return Answer()
-        opening = f"{self._briefing(event, live)}\n\n" if live.needs_briefing else ""
+    async def _deliver(self, call: HookCall, live: LiveSession) -> HookAnswer:
+        if not call.takes_mail:
+            return HookAnswer()
+        opening = f"{self._briefing(call, live)}\n\n" if live.needs_briefing else ""
         live.needs_briefing = False
         budget = CONTEXT_BYTES - len(opening.encode())
-        claim = claim_next(live.desk, budget, only_interrupts=event.moment is Moment.STOP)
+        claim = claim_next(live.pager, budget, only_interrupts=call.moment is Moment.STOP)
         if claim.is_empty and not opening:
-            return Answer()
+            return HookAnswer()
         text = opening + str(await claim.text(budget), "utf-8")
-        return Answer(f"\n{event.adding(text)}\n", partial(claim.ack, is_shown=True), claim.release)
+        return HookAnswer(
+            f"\n{call.adding(text)}\n", partial(claim.ack, is_shown=True), claim.release
+        )
 
 
-async def _review(event: Event, desk: Desk) -> None:
+async def _review(call: HookCall, pager: Pager) -> None:
     """Settle the box's handovers by what this event proves."""
-    if event.moment in (Moment.ASIDE, Moment.PERMISSION):
+    if call.moment in (Moment.ASIDE, Moment.PERMISSION):
         return
     # A notification can join a turn that is under way, whose next request is still to come.
-    joins_turn = event.moment is Moment.PROMPT and desk.reported == "busy" and not event.is_humans
-    if event.follows_an_answer:
-        confirming.confirm_shown(desk)
+    joins_turn = call.moment is Moment.PROMPT and pager.reported == "busy" and not call.is_humans
+    if call.follows_an_answer:
+        confirming.confirm_shown(pager)
     elif not joins_turn:
-        confirming.doubt_shown(desk)
-    if event.moment in (Moment.PROMPT, Moment.TOOL) and desk.store.marks.handovers.of(desk.box):
-        await confirming.look_for_whole(desk, event.shown)
-    gave_back = confirming.give_back(desk, shown_too=False)
+        confirming.doubt_shown(pager)
+    if call.moment in (Moment.PROMPT, Moment.TOOL) and pager.store.marks.handovers.of(pager.box):
+        await confirming.look_for_whole(pager, call.shown)
+    gave_back = confirming.give_back(pager, shown_too=False)
     # Not after a failure, where each ring would start another request that fails.
-    if gave_back and event.moment in (Moment.STOP, Moment.HALT):
-        desk.doorbell.forget()
-        desk.doorbell.notice_arrived()  # The doorbell ignores this if there is none.
-        desk.stir()
+    if gave_back and call.moment in (Moment.STOP, Moment.FINAL_STOP):
+        pager.doorbell.forget()
+        pager.doorbell.notice_arrived()  # The doorbell ignores this if there is none.
+        pager.wake_readers()
 
 
-def _process(event: Event, caller: int) -> Process:
+def _process(call: HookCall, caller: int) -> Process:
     # Another client's hook may have inherited the variable from a Claude Code above it.
-    return client_process.behind(caller, event.caller.pid if event.client == "claude" else 0)
+    return client_process.behind(caller, call.caller.pid if call.client == "claude" else 0)

@@ -1,9 +1,9 @@
 """Which session a command runs in."""
 
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pagers import Pagers
 from memoryfs.runtime import client_process
 from memoryfs.sessions.hook_formats import Fields
-from memoryfs.sessions.sessions import Live, Sessions
+from memoryfs.sessions.sessions import LiveSession, Sessions
 
 _NO_BOX = (
     "this agent session has no box, since no hook reported its start; "
@@ -12,17 +12,17 @@ _NO_BOX = (
 
 
 def identify(
-    office: Office, sessions: Sessions, question: Fields, caller: int
+    pagers: Pagers, sessions: Sessions, question: Fields, caller: int
 ) -> dict[str, object]:
     """The answer to `memoryfs_cli.session.current`: a session, an error or nothing."""
     found, seat = _candidates(sessions, question, caller), question.text("seat")
     if not found and not question.ids:
         return {}
-    if len({each.desk for each in found}) != 1:
+    if len({each.pager for each in found}) != 1:
         # A seat that a live session holds was probably inherited from it.
-        is_free = seat and office.store.boxes.get(seat) not in sessions.boxes()
+        is_free = seat and pagers.store.boxes.get(seat) not in sessions.boxes()
         return {} if is_free else {"error": _NO_BOX}
-    session, box = found[0].session, found[0].desk.box
+    session, box = found[0].session, found[0].pager.box
     if seat and seat != session.seat:
         return {}
     project = sessions.project(session)
@@ -30,7 +30,7 @@ def identify(
     return {"box": box.name, "project": project.name, "pid": pid or None}
 
 
-def _candidates(sessions: Sessions, question: Fields, caller: int) -> list[Live]:
+def _candidates(sessions: Sessions, question: Fields, caller: int) -> list[LiveSession]:
     ids = question.ids
     # An id that a session did not inherit belongs to another client, started from its shell.
     possible = [

@@ -3,7 +3,7 @@
 import hashlib
 from contextlib import suppress
 
-from memoryfs.attention.pager import Desk
+from memoryfs.attention.pager import Pager
 from memoryfs.base.refusal import Refusal
 
 _PROPERTY = "scheduled prompts"
@@ -11,19 +11,19 @@ _MOST = 100
 _START = 200  # A client may shorten a long prompt when it lists its schedules.
 
 
-def remember(desk: Desk, prompts: list[str]) -> None:
-    known = _known(desk)
+def remember(pager: Pager, prompts: list[str]) -> None:
+    known = _known(pager)
     if new := sorted(set(map(_digest, prompts)) - set(known)):
         with suppress(Refusal):  # On a full disk, the next stop lists them again.
-            desk.store.boxes.set_property(desk.box, _PROPERTY, " ".join((known + new)[-_MOST:]))
+            pager.store.boxes.set_property(pager.box, _PROPERTY, " ".join((known + new)[-_MOST:]))
 
 
-def knows(desk: Desk, prompt: str) -> bool:
-    return _digest(prompt) in _known(desk)
+def knows(pager: Pager, prompt: str) -> bool:
+    return _digest(prompt) in _known(pager)
 
 
-def _known(desk: Desk) -> list[str]:
-    return str(desk.box.properties.get(_PROPERTY, "")).split()
+def _known(pager: Pager) -> list[str]:
+    return str(pager.box.properties.get(_PROPERTY, "")).split()
 
 
 def _digest(prompt: str) -> str:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import trio
 
 from memoryfs.attention.addresses import simplified
-from memoryfs.attention.pager import Desk
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pager import Pager
+from memoryfs.attention.pagers import Pagers
 from memoryfs.attention.roster import Roster, Session
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
 from memoryfs.boxes.boxes import Box, is_box_name
 from memoryfs.runtime.client_process import Process, StatusFile
 from memoryfs.sessions.confirming import give_back
-from memoryfs.sessions.hook_formats import Event
+from memoryfs.sessions.hook_formats import HookCall
 
 _PATROL_SECONDS = 1
 _SWEEP_SECONDS = 600
@@ -22,68 +22,68 @@ _MOST_GROUPS = 100
 
 
 @dataclass(eq=False)
-class Live:
+class LiveSession:
     session: Session
-    desk: Desk
+    pager: Pager
     status_file: StatusFile
     needs_briefing: bool = False
 
     def report(self, state: str) -> None:
         self.status_file.pass_over()
-        self.desk.report(state)
+        self.pager.report(state)
 
 
 class Sessions:
-    def __init__(self, office: Office) -> None:
-        self._office, self._store, self._boxes = office, office.store, office.store.boxes
-        self.roster = Roster(office.store)
-        self._live: list[Live] = []
+    def __init__(self, pagers: Pagers) -> None:
+        self._pagers, self._store, self._boxes = pagers, pagers.store, pagers.store.boxes
+        self.roster = Roster(pagers.store)
+        self._live: list[LiveSession] = []
         self._store.marks.handovers.has_session = self._has_session
         for session in self.roster.live():
             if box := self._boxes.get(session.address):
                 self._add(session, box)
 
     @property
-    def live(self) -> list[Live]:
+    def live(self) -> list[LiveSession]:
         """Without those whose box was removed under them."""
-        self._live = [each for each in self._live if each.desk.box.exists]
+        self._live = [each for each in self._live if each.pager.box.exists]
         return self._live
 
     def boxes(self) -> list[Box]:
-        return list(dict.fromkeys(each.desk.box for each in self.live))
+        return list(dict.fromkeys(each.pager.box for each in self.live))
 
     def project(self, session: Session) -> Box:
         return self.roster.project(session.root) or self.roster.make_project(session.root)
 
-    def start(self, event: Event, process: Process) -> Live:
+    def start(self, call: HookCall, process: Process) -> LiveSession:
         """Find or make the box of a session that begins, or that begins again."""
         self.patrol()
         for live in self.live:
-            if (live.session.id, live.session.process) == (event.id, process):
+            if (live.session.id, live.session.process) == (call.id, process):
                 return live
-        caller = event.caller
+        caller = call.caller
         seat = caller.text("seat") or simplified(caller.text("agent"))
-        fresh = Session(event.id, process, event.client, "", caller.text("root"), seat, caller.ids)
-        before = self.roster.latest(event.id)
-        if event.clears and (cleared := self.roster.latest_in(process)):
+        fresh = Session(call.id, process, call.client, "", caller.text("root"), seat, caller.ids)
+        before = self.roster.latest(call.id)
+        if call.clears and (cleared := self.roster.latest_in(process)):
             self.roster.record(before := cleared, live=False)
             self._live = [each for each in self._live if each.session != cleared]
         if before:
             fresh.root = before.root
         return self._place(fresh, before, caller.text("groups"))
 
-    def revive(self, id: str, process: Process) -> Live | None:
+    def revive(self, id: str, process: Process) -> LiveSession | None:
         """Go on with a known conversation for which no start was reported."""
         if before := self.roster.latest(id):
             return self._place(replace(before, process=process), before)
         return None
 
-    def end(self, live: Live) -> None:
-        box = live.desk.box
+    def end(self, live: LiveSession) -> None:
+        box = live.pager.box
         self._live.remove(live)
-        give_back(live.desk)
+        give_back(live.pager)
         if box not in self.boxes():
-            live.desk.report("dormant")
+            live.pager.report("dormant")
         with suppress(Refusal):  # On a full disk, the next start finds the process gone.
             self.roster.record(live.session, live=False)
             if box not in self.boxes() and (project := self.roster.project(live.session.root)):
@@ -96,7 +96,7 @@ class Sessions:
             was_renamed = box.number in self._boxes.former_names.values()
             is_wanted = was_renamed or box.name in self._store.settings.wake
             if not is_wanted and not self._store.holdings(box):
-                self._office.remove(box)
+                self._pagers.remove(box)
 
     def sweep(self) -> None:
         self.patrol()
@@ -109,7 +109,7 @@ class Sessions:
             if live.session.process.has_ended:
                 self.end(live)
             elif state := live.status_file.news():
-                live.desk.report(state)
+                live.pager.report(state)
 
     async def run(self) -> None:
         while True:
@@ -120,13 +120,15 @@ class Sessions:
                 self.sweep()
 
     def _has_session(self, box: Box) -> bool:
-        return any(each.desk.box is box for each in self._live)
+        return any(each.pager.box is box for each in self._live)
 
-    def _add(self, session: Session, box: Box) -> Live:
-        self._live.append(Live(session, self._office.desk(box), StatusFile(session.process.pid)))
+    def _add(self, session: Session, box: Box) -> LiveSession:
+        self._live.append(
+            LiveSession(session, self._pagers.of(box), StatusFile(session.process.pid))
+        )
         return self._live[-1]
 
-    def _place(self, session: Session, before: Session | None, groups: str = "") -> Live:
+    def _place(self, session: Session, before: Session | None, groups: str = "") -> LiveSession:
         wants_seat = bool(session.seat) and not (before and before.seat == session.seat)
         wish = session.seat.strip().lower() if wants_seat else before.address if before else ""
         obstacle = self._obstacle(wish, session) if wish else ""
@@ -139,39 +141,39 @@ class Sessions:
         is_new = not (before and self._boxes.get(session.address))
         live = self._move_in(session)
         if obstacle:
-            live.desk.notify(f"{quoted(wish)} {obstacle}, so this session is {session.address}")
+            live.pager.notify(f"{quoted(wish)} {obstacle}, so this session is {session.address}")
         elif wants_seat:
-            self._boxes.set_property(live.desk.box, "seat", 1)
+            self._boxes.set_property(live.pager.box, "seat", 1)
         for name in groups.lower().replace(",", " ").split()[:_MOST_GROUPS] if is_new else ():
-            self._subscribe(live.desk, name)
+            self._subscribe(live.pager, name)
         return live
 
     def _obstacle(self, name: str, session: Session) -> str:
         box = self._boxes.get(name)
         if not box and not self._boxes.is_free(name):
             return "was another box's name" if is_box_name(name) else "cannot name a box"
-        if any(each.desk.box is box and each.session.id != session.id for each in self.live):
+        if any(each.pager.box is box and each.session.id != session.id for each in self.live):
             return "is held by a live session"
         return ""
 
-    def _move_in(self, session: Session) -> Live:
+    def _move_in(self, session: Session) -> LiveSession:
         self.roster.record(session, live=True)
         box = self._named(session.address)
         self._boxes.set_property(box, "session", session.id)
         if (project := self.project(session)) is not box:
             self._boxes.join(project, box)
         live = self._add(session, box)
-        live.desk.doorbell.forget()
-        live.desk.stir()
+        live.pager.doorbell.forget()
+        live.pager.wake_readers()
         live.report("idle")
         return live
 
-    def _subscribe(self, desk: Desk, name: str) -> None:
+    def _subscribe(self, pager: Pager, name: str) -> None:
         try:
-            if (group := self._named(name)) is not desk.box:
-                self._boxes.join(group, desk.box)
+            if (group := self._named(name)) is not pager.box:
+                self._boxes.join(group, pager.box)
         except Refusal as refusal:
-            desk.notify(f"MEMORYFS_SUBSCRIBE: {refusal}")
+            pager.notify(f"MEMORYFS_SUBSCRIBE: {refusal}")
 
     def _named(self, name: str) -> Box:
         return self._boxes.get(name) or self._store.make_box(name)

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import ClassVar
 
 from memoryfs.attention import overview
-from memoryfs.attention.logs import Events
+from memoryfs.attention.logs import EventLog
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.boxes import Box
 from memoryfs.catalog.rows import Place
@@ -47,7 +47,7 @@ class JobFile(ReaderFile):
     """`job`. Opening it marks the box as a loop's, so that subscribers do not make it a group."""
 
     def __init__(self, folder: BoxFolder) -> None:
-        super().__init__(folder.desk, readers.Job)
+        super().__init__(folder.pager, readers.Job)
         self._folder = folder
 
     async def open(self, flags: int, caller: int) -> Handle:
@@ -60,7 +60,7 @@ class JobFile(ReaderFile):
 class EventsFile(Node, Handle):
     has_lasting_name = True
 
-    def __init__(self, events: Events) -> None:
+    def __init__(self, events: EventLog) -> None:
         self._events = events
 
     def check(self) -> None:
@@ -130,13 +130,13 @@ class BoxRoot(BoxFolder):
     has_lasting_attributes = False  # so that `stat` finds out when the server removes the box
     listed: ClassVar[Table] = {
         "README": lambda f: Snapshot(lambda: README),
-        "who": lambda f: Snapshot(lambda: overview.who_text(f.context.office), f.current),
-        "status": lambda f: Snapshot(lambda: overview.status_text(f.desk), f.current),
-        "errors": lambda f: Snapshot(f.desk.errors.text, f.current),
-        "events": lambda f: EventsFile(f.desk.events),
+        "who": lambda f: Snapshot(lambda: overview.who_text(f.context.pagers), f.current),
+        "status": lambda f: Snapshot(lambda: overview.status_text(f.pager), f.current),
+        "errors": lambda f: Snapshot(f.pager.errors.text, f.current),
+        "events": lambda f: EventsFile(f.pager.events),
         "doorbell": lambda f: DoorbellLink(),
         "outbox": lambda f: Outbox(f.context, f.box),
-        "drafts": lambda f: AreaFolder(Area(f.context, f.box, "drafts", f.desk.drafts_quota)),
+        "drafts": lambda f: AreaFolder(Area(f.context, f.box, "drafts", f.pager.drafts_quota)),
         **_mail("unread", Views.unread, on_remove="read", on_arrival="unread"),
         **_mail("inbox", _place(Place.INBOX), on_remove="archive", on_arrival="unarchive"),
         **_mail("archive", _place(Place.ARCHIVE), on_arrival="archive"),
@@ -151,23 +151,23 @@ class BoxRoot(BoxFolder):
     }
     unlisted: ClassVar[Table] = {
         "by-id": lambda f: ById(f.context, f.box),
-        "ctl": lambda f: Control(f, box_verbs(f), f.desk.errors),
-        "last": lambda f: Snapshot(lambda: f.desk.last),
+        "ctl": lambda f: Control(f, box_verbs(f), f.pager.errors),
+        "last": lambda f: Snapshot(lambda: f.pager.last),
         "who.json": lambda f: Snapshot(
-            lambda: json_lines(overview.who_records(f.context.office)), f.current
+            lambda: json_lines(overview.who_records(f.context.pagers)), f.current
         ),
         "status.json": lambda f: Snapshot(
-            lambda: json_lines([overview.status_record(f.desk)]), f.current
+            lambda: json_lines([overview.status_record(f.pager)]), f.current
         ),
         **_mail(".superseded", _place(Place.SUPERSEDED)),
     }
     one_for_each_reader: ClassVar[Table] = {
-        **dict.fromkeys(_BELLS, lambda f: ReaderFile(f.desk, readers.Doorbell)),
-        "next": lambda f: ReaderFile(f.desk, readers.Next),
-        "take": lambda f: ReaderFile(f.desk, readers.Take),
+        **dict.fromkeys(_BELLS, lambda f: ReaderFile(f.pager, readers.DoorbellReader)),
+        "next": lambda f: ReaderFile(f.pager, readers.Next),
+        "take": lambda f: ReaderFile(f.pager, readers.Take),
         "job": JobFile,
-        "changed": lambda f: ReaderFile(f.desk, readers.Changed),
-        "receipts": lambda f: ReaderFile(f.desk, readers.NewReceipts),
+        "changed": lambda f: ReaderFile(f.pager, readers.Changed),
+        "receipts": lambda f: ReaderFile(f.pager, readers.NewReceipts),
     }
 
 

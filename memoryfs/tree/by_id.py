@@ -20,7 +20,7 @@ from memoryfs.tree.groupings import thread_name
 from memoryfs.tree.inode_numbers import Kind, number
 from memoryfs.tree.messages import MessageFile, MessageFolder, current_row
 from memoryfs.tree.node import Entries, Handle, Node, Symlink
-from memoryfs.tree.readers import Answer, ReaderFile
+from memoryfs.tree.readers import AnswerReader, ReaderFile
 
 
 class WholeMessage(MessageFile):
@@ -89,10 +89,10 @@ class RowFolder(BoxFolder):
         return current_row(self.store, self.inode)
 
 
-class Part(Node):
+class Attachment(Node):
     is_transient = has_lasting_attributes = True
 
-    def __init__(self, parts: "Parts", name: str, size: int) -> None:
+    def __init__(self, parts: "Attachments", name: str, size: int) -> None:
         self._parts, self._name, self.size, self.mtime = parts, name, size, parts.mtime
 
     async def open(self, flags: int, caller: int) -> Handle:
@@ -101,7 +101,7 @@ class Part(Node):
         return Bytes(await workers.produce(mime.read_part, path, self._name), is_cached=True)
 
 
-class Parts(RowFolder):
+class Attachments(RowFolder):
     kind = Kind.PARTS
     _latest: ClassVar[tuple[str, dict[str, int]]] = ("", {})  # Each lookup would parse it again.
 
@@ -109,13 +109,13 @@ class Parts(RowFolder):
         await self.current()
         row = self.row()
         if "attachments" not in row.record:
-            Parts._latest = row.id, {}
-        elif Parts._latest[0] != row.id:
-            Parts._latest = (
+            Attachments._latest = row.id, {}
+        elif Attachments._latest[0] != row.id:
+            Attachments._latest = (
                 row.id,
                 await workers.parse(mime.read_part_sizes, self.store.path_of(row)),
             )
-        self._sizes = Parts._latest[1]
+        self._sizes = Attachments._latest[1]
 
     def lookup(self, name: str, caller: int) -> Node | None:
         return self._part(name) if name in self._sizes else None
@@ -123,8 +123,10 @@ class Parts(RowFolder):
     def entries(self) -> Entries:
         return ((name.encode(), self._part(name)) for name in self._sizes)
 
-    def _part(self, name: str) -> Part:
-        return self.context.keep((self.inode, name), lambda: Part(self, name, self._sizes[name]))
+    def _part(self, name: str) -> Attachment:
+        return self.context.keep(
+            (self.inode, name), lambda: Attachment(self, name, self._sizes[name])
+        )
 
 
 class Replies(MessageFolder):
@@ -148,7 +150,7 @@ class Message(RowFolder):
     listed: ClassVar[Table] = {
         "message": lambda f: WholeMessage(f.store, f.row()),
         "raw": lambda f: Raw(f.store, f.row()),
-        "parts": lambda f: Parts(f.context, f.box, f.row()),
+        "parts": lambda f: Attachments(f.context, f.box, f.row()),
         "receipts": lambda f: Snapshot(
             lambda: receipts_text(f.receipts()), f.store.watcher.rebuilt
         ),
@@ -165,14 +167,14 @@ class Message(RowFolder):
         "quoted": Quoted,
     }
     one_for_each_reader: ClassVar[Table] = {
-        ".answer": lambda f: ReaderFile(f.desk, Answer, f.row().id),
+        ".answer": lambda f: ReaderFile(f.pager, AnswerReader, f.row().id),
     }
 
     def warnings(self) -> str:
-        return "".join(f"{line}\n" for line in self.context.post.warnings(self.box, self.row()))
+        return "".join(f"{line}\n" for line in self.context.sending.warnings(self.box, self.row()))
 
     def receipts(self) -> list[Record]:
-        return receipt_records(self.context.office, self.box, self.row())
+        return receipt_records(self.context.pagers, self.box, self.row())
 
 
 class ById(BoxFolder):
@@ -185,7 +187,7 @@ class ById(BoxFolder):
         except Refusal as refusal:
             if refusal.code == errno.ENXIO:
                 return None
-            self.desk.errors.add("by-id", refusal)
+            self.pager.errors.add("by-id", refusal)
             raise
         if name == row.id:
             return Message(self.context, self.box, row)

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
-from memoryfs.attention.logs import Errors
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.logs import ErrorLog
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.boxes import Box
 from memoryfs.notes.notes import Notes
 from memoryfs.search.indexer import Indexer
-from memoryfs.sending.sending import Post
+from memoryfs.sending.sending import Sending
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.sessions import Sessions
 from memoryfs.tree.node import Entries, Folder, Handle, Node
@@ -22,12 +22,12 @@ Table = Mapping[str, Callable[[Any], Node]]  # for each name, its node given the
 
 
 class Context:
-    def __init__(self, office: Office, post: Post, indexer: Indexer) -> None:
-        self.office, self.store, self.post, self.indexer = office, office.store, post, indexer
-        self.notes = Notes(office.store)
-        self.sessions = Sessions(office)
-        self.hooks = Hooks(office, self.sessions)
-        post.addressing.live_sessions = self.sessions.boxes
+    def __init__(self, pagers: Pagers, sending: Sending, indexer: Indexer) -> None:
+        self.pagers, self.store, self.sending, self.indexer = pagers, pagers.store, sending, indexer
+        self.notes = Notes(pagers.store)
+        self.sessions = Sessions(pagers)
+        self.hooks = Hooks(pagers, self.sessions)
+        sending.addressing.live_sessions = self.sessions.boxes
         self._nodes: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
     def keep(self, key: Hashable, make: Callable[[], N]) -> N:
@@ -39,7 +39,7 @@ class Context:
 
 
 @contextmanager
-def reporting(errors: Errors, what: str) -> Iterator[None]:
+def reporting(errors: ErrorLog, what: str) -> Iterator[None]:
     """An errno says little, so a refusal also gets a line in `errors`."""
     try:
         yield
@@ -89,7 +89,7 @@ class BoxFolder(TableFolder):
 
     def __init__(self, context: Context, box: Box) -> None:
         self.context, self.store, self.box = context, context.store, box
-        self.desk = context.office.desk(box)
+        self.pager = context.pagers.of(box)
 
     def check(self) -> None:
         if not self.box.exists:  # The kernel then looks the path up again.
@@ -111,4 +111,4 @@ class BoxFolder(TableFolder):
             raise Refusal(errno.EACCES, f"files go in outbox/, drafts/ or memory/; {advice}")
 
     def reporting(self, what: str) -> AbstractContextManager[None]:
-        return reporting(self.desk.errors, what)
+        return reporting(self.pager.errors, what)

@@ -9,7 +9,7 @@ from functools import partial
 from math import inf
 
 from memoryfs.attention.doorbell import SILENT_STATES, TIMINGS
-from memoryfs.attention.logs import Errors
+from memoryfs.attention.logs import ErrorLog
 from memoryfs.attention.pager import REPORTED_STATES
 from memoryfs.base import limits, settings
 from memoryfs.base.decoding import to_text, unified
@@ -18,7 +18,7 @@ from memoryfs.base.text import one_line, quoted, without_colours
 from memoryfs.boxes.handovers import Handover
 from memoryfs.maildirs import marks
 from memoryfs.runtime.proc import process_of
-from memoryfs.runtime.time_slices import Turns
+from memoryfs.runtime.time_slices import TimeSlice
 from memoryfs.tree.context import BoxFolder, PerCaller, reporting
 from memoryfs.tree.generated import Bytes
 from memoryfs.tree.node import Attributes, Folder, Handle, Node
@@ -44,10 +44,10 @@ class Commands(Handle):
         self.written += data[: limits.COMMAND_BYTES - len(self.written)]
         pending, self._unfinished = self._unfinished + unified(data), b""
         *lines, unfinished = pending.split(b"\n")
-        turns = Turns()
+        time_slice = TimeSlice()
         for line in lines:
             await self._control.run(line)
-            await turns.give_way()
+            await time_slice.give_way()
         await self._control.check_start(unfinished)
         self._unfinished = unfinished
 
@@ -65,7 +65,7 @@ class Control(PerCaller):
 
     mode = stat.S_IFREG | 0o600
 
-    def __init__(self, folder: Folder, verbs: Mapping[str, Verb], errors: Errors) -> None:
+    def __init__(self, folder: Folder, verbs: Mapping[str, Verb], errors: ErrorLog) -> None:
         self._folder, self._verbs, self._errors = folder, verbs, errors
         self._help = "".join(f"{n} {v.usage}".strip() + "\n" for n, v in verbs.items()).encode()
         self.size = len(self._help)
@@ -112,9 +112,9 @@ class Control(PerCaller):
                 )
             if not verb.least <= len(words) - 1 <= verb.most:
                 raise Refusal(errno.EINVAL, f"write: {name} {verb.usage}")
-            turns = Turns()
+            time_slice = TimeSlice()
             for _ in verb.run(*words[1:]) or ():
-                await turns.give_way()
+                await time_slice.give_way()
 
 
 class SavedControl(Node):
@@ -145,14 +145,14 @@ def box_verbs(folder: BoxFolder) -> dict[str, Verb]:
     return verbs | {
         "printed": Verb("ID...", partial(_printed, folder), 1),
         "tag": Verb("+TAG -TAG... ID...", partial(_tag, folder), 2),
-        "withdraw": Verb("ID", partial(folder.context.post.withdraw, folder.box), 1, 1),
+        "withdraw": Verb("ID", partial(folder.context.sending.withdraw, folder.box), 1, 1),
         "state": Verb(f"{'|'.join(_STATES)} [SECONDS]", partial(_state, folder), 1, 2),
         "about": Verb("TEXT", partial(_about, folder)),
         "follow": Verb("BOX", partial(_follow, folder, True), 1, 1),
         "unfollow": Verb("BOX", partial(_follow, folder, False), 1, 1),
         "set": Verb(f"{'|'.join(TIMINGS)} NUMBER|default", partial(_set, folder), 2, 2),
         "stop": Verb("", partial(_stop, folder), 0, 0),
-        "monitor": Verb("", partial(folder.desk.events.add, "monitor listening"), 0, 0),
+        "monitor": Verb("", partial(folder.pager.events.add, "monitor listening"), 0, 0),
     }
 
 
@@ -186,12 +186,12 @@ def _state(folder: BoxFolder, state: str, seconds: str = "") -> None:
     if state not in _STATES or (seconds and state != "snoozed"):
         raise Refusal(errno.EINVAL, f"write: state {'|'.join(_STATES)}, or state snoozed SECONDS")
     if state in SILENT_STATES:
-        folder.desk.hold(state, _number(seconds) if seconds else inf)
+        folder.pager.hold(state, _number(seconds) if seconds else inf)
         return
     if "held" in folder.box.properties:
-        folder.desk.hold(None)
+        folder.pager.hold(None)
     if state != "auto":
-        folder.desk.report(state)
+        folder.pager.report(state)
 
 
 def _about(folder: BoxFolder, *words: str) -> None:
@@ -199,7 +199,7 @@ def _about(folder: BoxFolder, *words: str) -> None:
 
 
 def _follow(folder: BoxFolder, wanted: bool, name: str) -> None:
-    folder.context.office.follow(folder.box, folder.store.boxes.named(name), wanted)
+    folder.context.pagers.follow(folder.box, folder.store.boxes.named(name), wanted)
 
 
 def _set(folder: BoxFolder, key: str, value: str) -> None:
@@ -207,12 +207,12 @@ def _set(folder: BoxFolder, key: str, value: str) -> None:
         raise Refusal(errno.EINVAL, f"only {', '.join(TIMINGS)} can be set here")
     number = None if value.lower() == "default" else _number(value)
     folder.store.boxes.set_property(folder.box, key.lower(), number)
-    folder.desk.stir()
+    folder.pager.wake_readers()
 
 
 def _stop(folder: BoxFolder) -> None:
-    folder.desk.stops += 1
-    folder.desk.stir()
+    folder.pager.stops += 1
+    folder.pager.wake_readers()
 
 
 def _number(text: str) -> float:

@@ -39,14 +39,14 @@ class Area:
 
     def allow(self, size: int, growth: int, files: int = 0) -> None:
         """Refuse if a file may not grow by `growth` to `size`."""
-        with reporting(self.context.office.desk(self.box).errors, self.name):
+        with reporting(self.context.pagers.of(self.box).errors, self.name):
             self.check_size(size)
             self._quota.charge(self.root, growth, files)
 
     def check_path(self, path: Path) -> None:
         if len(path.parts) > limits.FOLDER_DEPTH or len(bytes(path)) > limits.PATH_BYTES:
             most = f"{limits.FOLDER_DEPTH} folders deep and {limits.PATH_BYTES} bytes long"
-            with reporting(self.context.office.desk(self.box).errors, self.name):
+            with reporting(self.context.pagers.of(self.box).errors, self.name):
                 raise Refusal(errno.ENAMETOOLONG, f"a path may be {most} at most")
 
     def check_size(self, size: int) -> None:
@@ -363,7 +363,7 @@ class DiskFolder(OnDisk, Folder):
         return node
 
     def _refuse(self, name: str, cause: str) -> NoReturn:
-        errors = self.area.context.office.desk(self.area.box).errors
+        errors = self.area.context.pagers.of(self.area.box).errors
         with reporting(errors, os.path.join(self.area.name, self.relative, name)):
             raise Refusal(errno.EPERM, cause)
 

@@ -9,14 +9,14 @@ from collections.abc import Awaitable, Callable
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.sessions.hook_formats import Fields
-from memoryfs.sessions.hooks import Answer
+from memoryfs.sessions.hooks import HookAnswer
 from memoryfs.sessions.identity import identify
 from memoryfs.tree.context import Context
 from memoryfs.tree.exchange import Exchange
 from memoryfs.tree.node import Handle, Node
 
 _REQUEST_BYTES = 16 * limits.MIB  # A payload holds the tools' whole output.
-Answerer = Callable[[bytes, int], Awaitable[Answer]]  # given the request and the caller
+Answerer = Callable[[bytes, int], Awaitable[HookAnswer]]  # given the request and the caller
 
 
 class Call(Exchange):
@@ -24,7 +24,7 @@ class Call(Exchange):
         super().__init__()
         self._answerer, self._caller = answerer, caller
         self._request = bytearray()
-        self._answer: Answer | None = None
+        self._answer: HookAnswer | None = None
 
     async def write(self, offset: int, data: bytes) -> None:
         if self._answer is None:
@@ -72,8 +72,8 @@ def hook_file(context: Context) -> Node:
 
 
 def session_file(context: Context) -> Node:
-    async def answer(request: bytes, caller: int) -> Answer:
-        found = identify(context.office, context.sessions, Fields.parse(request), caller)
-        return Answer(json.dumps(found))
+    async def answer(request: bytes, caller: int) -> HookAnswer:
+        found = identify(context.pagers, context.sessions, Fields.parse(request), caller)
+        return HookAnswer(json.dumps(found))
 
     return CallFile(answer)

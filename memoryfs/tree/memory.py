@@ -53,7 +53,7 @@ class Notebook(Area):
             record()
         except (OSError, Refusal) as error:
             cause = f"the change is made, but is not in the history: {Refusal.of(error)}"
-            self.context.office.fault(self.box, f"memory/{path}", cause)
+            self.context.pagers.fault(self.box, f"memory/{path}", cause)
             raise Refusal(Refusal.of(error).code, cause) from None
 
 
@@ -72,7 +72,7 @@ class Memory(AreaFolder):
         super().move_in(name, source, node, caller)
 
 
-class Version(Node):
+class VersionFile(Node):
     is_transient = True
 
     def __init__(self, context: Context, row: Row) -> None:
@@ -120,7 +120,7 @@ class HistoryFolder(BoxFolder):
                 yield os.fsencode(name), folder
 
     def _version(self, row: Row) -> Node:
-        return self.context.keep((self, row.seq), lambda: Version(self.context, row))
+        return self.context.keep((self, row.seq), lambda: VersionFile(self.context, row))
 
     def _below(self, name: str) -> Node | None:
         path = os.path.join(self._path, name)

@@ -11,7 +11,7 @@ from memoryfs.catalog.views import View
 from memoryfs.formats import mime
 from memoryfs.maildirs.store import Store
 from memoryfs.runtime import workers
-from memoryfs.runtime.time_slices import Turns
+from memoryfs.runtime.time_slices import TimeSlice
 from memoryfs.tree import inode_numbers
 from memoryfs.tree.context import BoxFolder, Context, Table
 from memoryfs.tree.generated import Bytes, Snapshot, refuse_writing
@@ -52,9 +52,9 @@ class Lines(Handle):
         self._pieces, self._made = pieces, bytearray()
 
     async def read(self, offset: int, size: int) -> bytes:
-        turns = Turns()
+        time_slice = TimeSlice()
         while len(self._made) < offset + size and (piece := next(self._pieces, None)) is not None:
-            await turns.give_way()
+            await time_slice.give_way()
             self._made += piece
         return bytes(self._made[offset : offset + size])
 

@@ -17,7 +17,7 @@ from memoryfs.formats.compose import write_all
 from memoryfs.formats.send_request import is_scratch
 from memoryfs.runtime import time_slices
 from memoryfs.runtime.proc import Offspring, is_dying_of_signal, process_of
-from memoryfs.sending.sending import Sending, check_size
+from memoryfs.sending.sending import AcceptedSend, check_size
 from memoryfs.tree.context import Context, reporting
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile
 from memoryfs.tree.exchange import Exchange
@@ -33,7 +33,7 @@ class Outgoing(Exchange):
     def __init__(self, name: "SendingName", flags: int, opener: int) -> None:
         super().__init__()
         self._name, self._box = name, name.outbox.box
-        self._post, self._store = name.outbox.context.post, name.outbox.context.store
+        self._sending, self._store = name.outbox.context.sending, name.outbox.context.store
         self._appends = bool(flags & os.O_APPEND)
         # Who reads the id says thereby that the text is whole, and hears of any refusal then.
         # So all of a long text is kept, and there is no need to watch for killed writers.
@@ -44,7 +44,7 @@ class Outgoing(Exchange):
         self._path, self._descriptor = self._store.spool.open(self._box, name.name)
         self._headers_are_checked, self._was_killed = reads_id, False
         self._refusal: Refusal | None = None
-        self._sending: Sending | None = None
+        self._accepted: AcceptedSend | None = None
 
     async def write(self, offset: int, data: bytes) -> None:
         if self._store.syncer.is_behind:
@@ -59,7 +59,7 @@ class Outgoing(Exchange):
             self._resized(max(self.request_size, offset + len(data)))
             self._child_was_killed = False
             if not self._headers_are_checked and b"\n" in data:
-                check = self._post.check_start
+                check = self._sending.check_start
                 self._headers_are_checked = check(self._box, self._name.name, self._start())
         except (Refusal, OSError) as error:
             raise self._refuse(error, seen=True) from None
@@ -78,9 +78,9 @@ class Outgoing(Exchange):
     async def respond(self) -> bytes:
         if self._path:
             self._send(seen=True)
-        if not self._sending:
+        if not self._accepted:
             raise self._refusal or self._refuse(Refusal(errno.EINVAL, "it is empty"), seen=True)
-        return f"{await self._post.on_disk(self._sending)}\n".encode()
+        return f"{await self._sending.on_disk(self._accepted)}\n".encode()
 
     def release(self) -> None:
         try:
@@ -96,7 +96,7 @@ class Outgoing(Exchange):
         if not self._path:
             return
         try:
-            self._sending = self._post.send(
+            self._accepted = self._sending.send(
                 self._box, self._name.name, self._path, self._start(), self.request_size, seen
             )
             self._path = None
@@ -105,7 +105,7 @@ class Outgoing(Exchange):
 
     def _refuse(self, error: Exception, seen: bool) -> Refusal:
         self._refusal, path, self._path = Refusal.of(error), self._path, None
-        self._post.refused(self._box, self._name.name, self._refusal, path, seen)
+        self._sending.refused(self._box, self._name.name, self._refusal, path, seen)
         return self._refusal
 
     def _start(self) -> bytes:
@@ -140,7 +140,7 @@ class SendingName(Node):
         if flags & os.O_ACCMODE == os.O_RDONLY and not flags & os.O_CREAT:
             raise Refusal(errno.ENOENT)
         with self.outbox.reporting(self.name):
-            self.outbox.context.post.check_name(self.outbox.box, self.name)
+            self.outbox.context.sending.check_name(self.outbox.box, self.name)
             handle = Outgoing(self, flags, caller)
         self.writers, self.written = self.writers + 1, 0
         self._room_for_id = maildir.ID_LENGTH + 1 if flags & os.O_RDWR else 0
@@ -169,7 +169,7 @@ class Outbox(AreaFolder):
             await self.box.settled(sends_too=False)
 
     def reporting(self, name: str) -> AbstractContextManager[None]:
-        return reporting(self.context.office.desk(self.box).errors, f"outbox/{name}")
+        return reporting(self.context.pagers.of(self.box).errors, f"outbox/{name}")
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if is_scratch(name):
@@ -222,7 +222,7 @@ class Outbox(AreaFolder):
         file.save()
         file.check()
         area, relative, origin = file.area, file.relative, os.fsencode(file.path)
-        self.context.post.check_file(self.box, name, origin)
+        self.context.sending.check_file(self.box, name, origin)
         path = self.context.store.spool.new_path(self.box, name)
         os.rename(origin, path)
         if file.writers:
@@ -239,14 +239,14 @@ class Outbox(AreaFolder):
 
     def send_spooled(self, name: str, path: bytes) -> None:
         start = mime.load(path, limits.HEADER_BYTES)
-        self.context.post.send(self.box, name, path, start, os.stat(path).st_size)
+        self.context.sending.send(self.box, name, path, start, os.stat(path).st_size)
 
 
 class _LateSend:
     """A file that was renamed to a sending name while still open."""
 
     def __init__(self, outbox: Outbox, name: str, path: bytes) -> None:
-        self._refused = partial(outbox.context.post.refused, outbox.box, name)
+        self._refused = partial(outbox.context.sending.refused, outbox.box, name)
         self._outbox, self._name, self._path = outbox, name, path
         self._was_killed = False
 

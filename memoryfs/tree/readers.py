@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from memoryfs.attention.claims import BUDGET, Claim, claim_next, unclaimed
 from memoryfs.attention.overview import receipt, receipts_text
-from memoryfs.attention.pager import Desk
+from memoryfs.attention.pager import Pager
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.catalog.rows import Row
@@ -26,8 +26,8 @@ class Reader(Handle):
     is_listener = False
     size_bound = LINE_SIZE
 
-    def __init__(self, desk: Desk, flags: int) -> None:
-        self.desk, self._needs_ack = desk, flags & os.O_ACCMODE == os.O_RDWR
+    def __init__(self, pager: Pager, flags: int) -> None:
+        self.pager, self._needs_ack = pager, flags & os.O_ACCMODE == os.O_RDWR
         self.text: Data | None = None
         self._given = 0
         self._is_delivered = False
@@ -66,9 +66,9 @@ class Reader(Handle):
 class Waiting(Reader):
     """A reader that blocks until `is_due`."""
 
-    def __init__(self, desk: Desk, flags: int) -> None:
-        super().__init__(desk, flags)
-        self._name, self._stops = desk.box.name, desk.stops
+    def __init__(self, pager: Pager, flags: int) -> None:
+        super().__init__(pager, flags)
+        self._name, self._stops = pager.box.name, pager.stops
         self.is_reading = False
 
     def is_due(self) -> bool:
@@ -78,9 +78,9 @@ class Waiting(Reader):
         raise NotImplementedError
 
     async def start(self) -> None:
-        self.desk.waiters[self] = None
+        self.pager.waiters[self] = None
 
-    def stir(self) -> None:
+    def look_again(self) -> None:
         self.wake()
 
     def is_ready(self, reading: bool) -> bool:
@@ -94,37 +94,37 @@ class Waiting(Reader):
 
     async def make_text(self) -> Data:
         self.is_reading = False
-        if not self.desk.box.exists:
+        if not self.pager.box.exists:
             raise Refusal(errno.ENOENT)
         if not self._is_cut_short():
             return await self.due_text()
-        if self.desk.stops != self._stops:
+        if self.pager.stops != self._stops:
             raise Refusal(errno.ECANCELED)
-        return f"renamed: this box is now {self.desk.box.name}\n".encode()
+        return f"renamed: this box is now {self.pager.box.name}\n".encode()
 
     def release(self) -> None:
-        self.desk.waiters.pop(self, None)
+        self.pager.waiters.pop(self, None)
 
     def _is_cut_short(self) -> bool:
-        changed = (self.desk.box.name, self.desk.stops) != (self._name, self._stops)
-        return not self.desk.box.exists or (self.is_listener and changed)
+        changed = (self.pager.box.name, self.pager.stops) != (self._name, self._stops)
+        return not self.pager.box.exists or (self.is_listener and changed)
 
 
-class Doorbell(Waiting):
+class DoorbellReader(Waiting):
     is_listener = True
     _ring: tuple[str, int] | None = None  # the line, and the newest seq that it covers
 
-    def stir(self) -> None:
+    def look_again(self) -> None:
         # Each reader keeps the ring at once, before the first to take it silences the bell.
         if self.text is None and self.is_ready(False):
             self.wake()
 
     def is_due(self) -> bool:
-        desk = self.desk
-        if not desk.unread and not desk.notices.texts:
+        pager = self.pager
+        if not pager.unread and not pager.notices.texts:
             self._ring = None
-        elif desk.verdict().rings:
-            self._ring = desk.page(), desk.store.catalog.last_seq
+        elif pager.verdict().rings:
+            self._ring = pager.page(), pager.store.catalog.last_seq
         return bool(self._ring)
 
     async def due_text(self) -> Data:
@@ -133,14 +133,14 @@ class Doorbell(Waiting):
 
     async def delivered(self) -> None:
         if self._ring and self.text == self._ring[0].encode():
-            self.desk.doorbell.was_heard(self._ring[1])
-            self.desk.events.add("rang")
+            self.pager.doorbell.was_heard(self._ring[1])
+            self.pager.events.add("rang")
 
 
 class Changed(Waiting):
     _has_changed = False
 
-    def stir(self) -> None:
+    def look_again(self) -> None:
         self._has_changed = True
         self.wake()
 
@@ -155,7 +155,7 @@ class Next(Reader):
     size_bound = 4 * BUDGET
 
     async def make_text(self) -> Data:
-        self._claim = claim_next(self.desk)
+        self._claim = claim_next(self.pager)
         return await self._claim.text(BUDGET)
 
     async def delivered(self) -> None:
@@ -184,13 +184,13 @@ class OneMessage(Waiting):
     async def due_text(self) -> Data:
         row = self.choose()
         assert row
-        self._claim = Claim(self.desk, [row])
-        self.desk.stir()  # It is the next reader's turn.
+        self._claim = Claim(self.pager, [row])
+        self.pager.wake_readers()  # It is the next reader's turn.
         return await self._claim.text()
 
     def gave_up(self) -> None:
         super().gave_up()
-        self.desk.stir()
+        self.pager.wake_readers()
 
     async def delivered(self) -> None:
         if self._claim:
@@ -207,8 +207,8 @@ class Take(OneMessage):
     wants_automatic = True
 
     def choose(self) -> Row | None:
-        row = next(unclaimed(self.desk, self.wants_automatic), None)
-        ahead = takewhile(lambda other: other is not self, self.desk.waiters)
+        row = next(unclaimed(self.pager, self.wants_automatic), None)
+        ahead = takewhile(lambda other: other is not self, self.pager.waiters)
         if row and any(isinstance(o, Take) and o.is_reading and o.wants(row) for o in ahead):
             return None
         return row
@@ -225,34 +225,34 @@ class Job(Take):
             await self._claim.ack(is_final=True)
 
 
-class Answer(OneMessage):
-    def __init__(self, desk: Desk, flags: int, id: str) -> None:
-        super().__init__(desk, flags)
+class AnswerReader(OneMessage):
+    def __init__(self, pager: Pager, flags: int, id: str) -> None:
+        super().__init__(pager, flags)
         self._id = id
 
     def choose(self) -> Row | None:
         """The oldest unread reply that nobody holds; if all are read, the newest."""
-        store, box = self.desk.store, self.desk.box
+        store, box = self.pager.store, self.pager.box
         versions = store.find.versions(store.find.named(box, self._id))
         if versions[0].record.get("status") == "withdrawn":
             raise Refusal(errno.ECANCELED)
         replies = list(store.views.replies(box, versions).rows())
         unread = [row for row in replies if row.unread]
-        free = [row for row in unread if row.id not in self.desk.claimed]
+        free = [row for row in unread if row.id not in self.pager.claimed]
         return next(iter(free if unread else reversed(replies)), None)
 
 
 class NewReceipts(Reader):
     async def make_text(self) -> Data:
-        store = self.desk.store
-        self._unseen = store.marks.unseen_receipts(self.desk.box, 20)
+        store = self.pager.store
+        self._unseen = store.marks.unseen_receipts(self.pager.box, 20)
         boxes = store.boxes.by_number
         records = [receipt(id, boxes[box].name, "read", at) for id, box, at in self._unseen]
         return receipts_text(records[::-1]).encode()
 
     async def delivered(self) -> None:
         if self._unseen:
-            self.desk.store.marks.see_receipts(self.desk.box, self._unseen[0][2])
+            self.pager.store.marks.see_receipts(self.pager.box, self._unseen[0][2])
 
 
 class ReaderFile(Node):
@@ -261,9 +261,9 @@ class ReaderFile(Node):
     mode = stat.S_IFREG | 0o600
     is_transient = True
 
-    def __init__(self, desk: Desk, kind: type[Reader], *arguments: str) -> None:
-        self._desk, self.size = desk, kind.size_bound
-        self._make: Callable[[int], Reader] = lambda flags: kind(desk, flags, *arguments)
+    def __init__(self, pager: Pager, kind: type[Reader], *arguments: str) -> None:
+        self._pager, self.size = pager, kind.size_bound
+        self._make: Callable[[int], Reader] = lambda flags: kind(pager, flags, *arguments)
         self._reader: Reader | None = None
         self.is_spent = False
 
@@ -275,7 +275,7 @@ class ReaderFile(Node):
         if flags & os.O_ACCMODE == os.O_WRONLY or flags & os.O_TRUNC:
             raise Refusal(errno.EACCES)
         self.is_spent = True
-        await self._desk.store.current(self._desk.box)
+        await self._pager.store.current(self._pager.box)
         reader = self._reader = self._make(flags)
         try:
             await reader.start()

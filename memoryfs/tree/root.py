@@ -23,7 +23,7 @@ from memoryfs.tree.node import Entries, Folder, Node, Symlink
 _NUMBERED: dict[int, Callable[[Context, Box, Row], Node]] = {
     Kind.THREAD: Thread,
     Kind.BY_ID: by_id.Message,
-    Kind.PARTS: by_id.Parts,
+    Kind.PARTS: by_id.Attachments,
     Kind.REPLIES: by_id.Replies,
     Kind.MESSAGE: lambda context, box, row: by_id.WholeMessage(context.store, row),
     Kind.RAW: lambda context, box, row: by_id.Raw(context.store, row),
@@ -34,16 +34,16 @@ class Root(TableFolder):
     has_lasting_attributes = True
     listed: ClassVar[Table] = {
         "README": lambda f: Snapshot(lambda: README),
-        "who": lambda f: Snapshot(lambda: overview.who_text(f.office), f.current),
+        "who": lambda f: Snapshot(lambda: overview.who_text(f.pagers), f.current),
     }
     unlisted: ClassVar[Table] = {
         "who.json": lambda f: Snapshot(
-            lambda: json_lines(overview.who_records(f.office)), f.current
+            lambda: json_lines(overview.who_records(f.pagers)), f.current
         ),
         ".status": lambda f: Snapshot(lambda: json_lines([f.status()])),
         ".attached": lambda f: Snapshot(lambda: json_lines(f.attached())),
-        ".errors": lambda f: Snapshot(f.office.errors.text),
-        ".ctl": lambda f: Control(f, f.verbs, f.office.errors),
+        ".errors": lambda f: Snapshot(f.pagers.errors.text),
+        ".ctl": lambda f: Control(f, f.verbs, f.pagers.errors),
     }
     one_for_each_reader: ClassVar[Table] = {
         ".hook": lambda f: hooks.hook_file(f.context),
@@ -51,7 +51,7 @@ class Root(TableFolder):
     }
 
     def __init__(self, context: Context) -> None:
-        self.context, self.office, self.store = context, context.office, context.store
+        self.context, self.pagers, self.store = context, context.pagers, context.store
         self.verbs = {
             "rename": Verb("OLD NEW", self._rename, 2, 2),
             "sweep": Verb("", context.sessions.sweep, 0, 0),
@@ -85,23 +85,23 @@ class Root(TableFolder):
         return chain(super().entries(), folders)
 
     def make_folder(self, name: str, mode: int) -> Node:
-        with reporting(self.office.errors, "mkdir"):
+        with reporting(self.pagers.errors, "mkdir"):
             return box_root(self.context, self.store.make_box(name))
 
     def remove_folder(self, name: str) -> None:
-        with reporting(self.office.errors, "rmdir"):
-            self.office.remove(self.store.boxes.named(name))
+        with reporting(self.pagers.errors, "rmdir"):
+            self.pagers.remove(self.store.boxes.named(name))
 
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
         if not isinstance(node, BoxRoot):
             raise Refusal(errno.EPERM)
-        with reporting(self.office.errors, "mv"):
-            self.office.rename(node.box, name)
+        with reporting(self.pagers.errors, "mv"):
+            self.pagers.rename(node.box, name)
 
     def status(self) -> overview.Record:
         totals = self.store.catalog.totals.values()
         return {
-            "mount": self.office.mount,
+            "mount": self.pagers.mount,
             "pid": os.getpid(),
             "boxes": len(self.store.boxes.by_number),
             "messages": sum(each[place][0] for each in totals for place in range(Place.MEMORY)),
@@ -113,4 +113,4 @@ class Root(TableFolder):
         return [{"box": box.name, "maildir": path} for box, path in paths if path]
 
     def _rename(self, old: str, new: str) -> None:
-        self.office.rename(self.store.boxes.named(old), new)
+        self.pagers.rename(self.store.boxes.named(old), new)

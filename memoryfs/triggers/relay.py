@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import trio
 
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base import linux
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import now
@@ -64,9 +64,9 @@ class _Retry(NamedTuple):
 class Relay:
     """Gives each outgoing message to `sendmail`, and bounces those that it will not take."""
 
-    def __init__(self, office: Office, runner: Runner) -> None:
-        self._office, self._store, self._runner = office, office.store, runner
-        self._folder = Path(office.store.home.outgoing)
+    def __init__(self, pagers: Pagers, runner: Runner) -> None:
+        self._pagers, self._store, self._runner = pagers, pagers.store, runner
+        self._folder = Path(pagers.store.home.outgoing)
         self._retries: dict[str, _Retry] = {}  # by unique name
         self._under_way: set[str] = set()
         self._store.on_upkeep.append(self._look)  # so that no send pays for it
@@ -161,7 +161,7 @@ class Relay:
         if box := self._store.boxes.get(head.sender.partition("@")[0]):
             minutes = self._store.settings.sendmail_retry_minutes
             plan = f"it is tried again for {minutes:g} minutes, so do not send it again"
-            self._office.fault(box, "relay", f"{message.id} is delayed; {plan}: {cause}")
+            self._pagers.fault(box, "relay", f"{message.id} is delayed; {plan}: {cause}")
 
     async def _bounce(
         self, message: _Outgoing, head: headers.Head, address: str, cause: str
@@ -180,7 +180,7 @@ class Relay:
         body = f"{text}\n\nmemoryfs wrote this reply, not {address}.\n"
         raw = compose.plain_message(fields, body.encode(errors="replace"))
         if box := self._store.boxes.get(head.sender.partition("@")[0]):
-            self._office.desk(box).errors.add("relay", text)
+            self._pagers.of(box).errors.add("relay", text)
             with suppress(Refusal):  # The box may be removed meanwhile.
                 await trio.to_thread.run_sync(drop, self._store.home, box.name, raw)
 

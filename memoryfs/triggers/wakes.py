@@ -11,8 +11,8 @@ from math import inf
 import trio
 
 from memoryfs.attention.doorbell import SILENT_STATES
-from memoryfs.attention.pager import Desk
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pager import Pager
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import now, one_line, when
 from memoryfs.base.variables import login_variables, named_variables
@@ -42,8 +42,8 @@ class _Due:
 class Wakes:
     """Runs each box's wake for its unread mail, as soon as nothing holds that back."""
 
-    def __init__(self, office: Office, runner: Runner) -> None:
-        self._office, self._store, self._runner = office, office.store, runner
+    def __init__(self, pagers: Pagers, runner: Runner) -> None:
+        self._pagers, self._store, self._runner = pagers, pagers.store, runner
         self._table: dict[str, Wake] = {}
         self._due: dict[Box, _Due] = {}
         self._covered: dict[Box, int] = {}  # the newest seq when the last run began
@@ -54,7 +54,7 @@ class Wakes:
         self._store.on_settings.append(self._load)
         self._store.filing.observers.append(self._mail_changed)
         self._store.on_upkeep.append(self._review_all)  # No event tells that a snooze is over.
-        office.on_state.append(self._state_changed)
+        pagers.on_state.append(self._state_changed)
         for box in filter(self._entry, self._store.boxes):  # Mail may have come while unmounted.
             missed = f"SELECT min(seq) FROM mail {_RINGING} AND stamp > ?"
             if seq := self._store.catalog.value(missed, box.number, box.properties.get(_WOKEN, 0)):
@@ -99,9 +99,9 @@ class Wakes:
     def _was_covered(self, box: Box, row: Row) -> bool:
         return row.seq <= self._covered.get(box, 0) or row.stamp <= box.properties.get(_WOKEN, 0)
 
-    def _state_changed(self, desk: Desk, before: str) -> None:
-        box = desk.box
-        if desk.reported == "dormant":
+    def _state_changed(self, pager: Pager, before: str) -> None:
+        box = pager.box
+        if pager.reported == "dormant":
             if box in self._due_at_end:
                 self._add_due(box, self._due_at_end.pop(box))
             if box in self._due:
@@ -127,17 +127,17 @@ class Wakes:
             self._due.pop(box, None)
         if not (due := self._due.get(box)):
             return None
-        desk, time = self._office.desk(box), trio.current_time()
-        if desk.listening:
+        pager, time = self._pagers.of(box), trio.current_time()
+        if pager.listening:
             due.listened_at = time
-        if time < due.listened_at + _RETURN_SECONDS or desk.state in ("busy", *SILENT_STATES):
+        if time < due.listened_at + _RETURN_SECONDS or pager.state in ("busy", *SILENT_STATES):
             return None
         name = self._entry(box)
         if not name or not (row := self._unread_from(box, name, due.first_seq)):
             del self._due[box]
             return None
-        if desk.doorbell.rang_at > max(due.ended_at, time - _PAGED_SECONDS):
-            return self._unread_from(box, name, max(due.first_seq, desk.doorbell.rung_seq + 1))
+        if pager.doorbell.rang_at > max(due.ended_at, time - _PAGED_SECONDS):
+            return self._unread_from(box, name, max(due.first_seq, pager.doorbell.rung_seq + 1))
         return row
 
     def _unread_from(self, box: Box, name: str, seq: int) -> Row | None:
@@ -169,7 +169,7 @@ class Wakes:
         """Note that a run begins for all of the box's due mail."""
         first_seq = self._due.pop(box).first_seq
         self._covered[box] = self._store.catalog.last_seq
-        if self._office.desk(box).reported in _OPEN_STATES:
+        if self._pagers.of(box).reported in _OPEN_STATES:
             # A wake that resumes conversations leaves an open one alone, so it gets another run.
             self._due_at_end.setdefault(box, first_seq)
 
@@ -208,7 +208,7 @@ class Wakes:
     def _variables(self, box: Box, wake: Wake, news: dict[str, object]) -> dict[str, str]:
         ours = {
             "HOME": self._store.home.path,
-            "MOUNT": self._office.mount,
+            "MOUNT": self._pagers.mount,
             "BOX": box.name,
             "WAKE_FROM": news["sender"],
             "WAKE_MSG": news["id"],

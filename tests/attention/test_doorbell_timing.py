@@ -5,25 +5,25 @@ import itertools
 import pytest
 import trio
 
-from memoryfs.attention.pagers import Office
+from memoryfs.attention.pagers import Pagers
 from memoryfs.base.home import Home
 from memoryfs.formats import compose
 from memoryfs.maildirs.store import Store
 
 
 class Bob:
-    """Bob's desk, and a reader waiting there."""
+    """Bob's pager, and a reader waiting there."""
 
     is_listener = True
 
     def __init__(self, store):
         self.store, self.numbers, self.stirred = store, itertools.count(), trio.Event()
         boxes = [store.make_box(name) for name in ("alice", "carol", "bob")]
-        self.office = Office(store, "/mnt")
-        self.desk = self.office.desk(boxes[-1])
-        self.desk.waiters[self] = None
+        self.pagers = Pagers(store, "/mnt")
+        self.pager = self.pagers.of(boxes[-1])
+        self.pager.waiters[self] = None
 
-    def stir(self):
+    def wake_readers(self):
         self.stirred.set()
 
     def gets(self, sender="alice", priority=""):
@@ -36,17 +36,17 @@ class Bob:
         self.store.deliver(compose.plain_message(fields, b"hello"))
 
     def reads_all(self):
-        for row in list(self.store.views.unread(self.desk.box).rows()):
-            self.store.marks.mark(self.desk.box, row.id, "read")
+        for row in list(self.store.views.unread(self.pager.box).rows()):
+            self.store.marks.mark(self.pager.box, row.id, "read")
 
     async def seconds_to_ring(self):
         """None if a day passes in silence."""
         start = trio.current_time()
         with trio.move_on_after(86400):
-            while not self.desk.verdict().rings:
+            while not self.pager.verdict().rings:
                 self.stirred = trio.Event()
                 await self.stirred.wait()
-            self.desk.doorbell.was_heard(self.store.catalog.last_seq)
+            self.pager.doorbell.was_heard(self.store.catalog.last_seq)
             return trio.current_time() - start
         return None
 
@@ -82,7 +82,7 @@ async def test_low_priority_neither_rings_nor_reminds(bob, autojump_clock):
 
 
 async def test_a_busy_box_rings_for_old_mail_and_seldom_for_one_sender(bob, autojump_clock):
-    bob.desk.report("busy")
+    bob.pager.report("busy")
     bob.gets("alice")
     assert await bob.seconds_to_ring() == 60
     bob.gets("alice")
@@ -94,7 +94,7 @@ async def test_a_busy_box_rings_for_old_mail_and_seldom_for_one_sender(bob, auto
 
 
 async def test_mail_that_a_busy_box_reads_in_time_never_rings(bob, autojump_clock):
-    bob.desk.report("busy")
+    bob.pager.report("busy")
     bob.gets()
     await trio.sleep(59)
     bob.reads_all()
@@ -104,9 +104,9 @@ async def test_mail_that_a_busy_box_reads_in_time_never_rings(bob, autojump_cloc
 async def test_held_mail_rings_when_the_box_goes_idle(bob, autojump_clock, nursery):
     async def go_idle():
         await trio.sleep(7)
-        bob.desk.report("idle")
+        bob.pager.report("idle")
 
-    bob.desk.report("busy")
+    bob.pager.report("busy")
     bob.gets()
     nursery.start_soon(go_idle)
     assert await bob.seconds_to_ring() == 7
@@ -114,25 +114,25 @@ async def test_held_mail_rings_when_the_box_goes_idle(bob, autojump_clock, nurse
 
 @pytest.mark.parametrize("state", ["snoozed", "archived"])
 async def test_a_held_box_is_silent_even_for_an_interrupt(bob, autojump_clock, state):
-    bob.desk.hold(state)
+    bob.pager.hold(state)
     bob.gets(priority="interrupt")
-    bob.desk.report("idle")
+    bob.pager.report("idle")
     assert await bob.seconds_to_ring() is None
-    bob.desk.hold(None)
+    bob.pager.hold(None)
     assert await bob.seconds_to_ring() == 0
 
 
 async def test_a_notice_rings_once_and_waits_for_a_busy_box(bob, autojump_clock):
-    bob.desk.notify("one")
+    bob.pager.notify("one")
     assert [await bob.seconds_to_ring() for _ in range(2)] == [0, None]
-    bob.desk.report("busy")
-    bob.desk.notify("two")
+    bob.pager.report("busy")
+    bob.pager.notify("two")
     assert await bob.seconds_to_ring() == 60
 
 
 async def test_a_box_may_set_its_own_timings(bob, autojump_clock):
-    bob.store.boxes.set_property(bob.desk.box, "remind_minutes", 2)
+    bob.store.boxes.set_property(bob.pager.box, "remind_minutes", 2)
     bob.gets()
     assert [await bob.seconds_to_ring() for _ in range(2)] == [0, 120]
-    bob.store.boxes.set_property(bob.desk.box, "remind_minutes", 0)
+    bob.store.boxes.set_property(bob.pager.box, "remind_minutes", 0)
     assert await bob.seconds_to_ring() is None
