@@ -6,13 +6,12 @@ from math import inf
 
 import trio
 
-from memoryfs.catalog.catalog import Catalog
+from memoryfs.boxes.box import Box
+from memoryfs.catalog.ringing import Ringing
 
 TIMINGS = ("remind_minutes", "page_age_seconds", "burst_seconds")
 SILENT_STATES = ("snoozed", "archived")
 
-_RINGING = "FROM mail INDEXED BY ringing WHERE box = ? AND unread AND priority >= 0"
-_INTERRUPTS = "FROM mail INDEXED BY interrupts WHERE box = ? AND unread AND priority > 0"
 _MOST_WEIGHED = 200
 _SERVER = 0  # stands for the author and the seq of notices
 
@@ -27,8 +26,10 @@ class Verdict:
 class Doorbell:
     """A ring covers all mail so far, so one seq says what has rung."""
 
-    def __init__(self, catalog: Catalog, box: int, timing: Callable[[str], float]) -> None:
-        self._catalog, self._box, self._timing = catalog, box, timing
+    def __init__(self, ringing: Ringing, box: Box, timing: Callable[[str], float]) -> None:
+        self._ringing = ringing
+        self._box = box
+        self._timing = timing
         self._arrivals: dict[int, float] = {}  # by seq, while they are young
         self.has_new_notice = False
         self.forget()
@@ -69,16 +70,16 @@ class Doorbell:
             return Verdict(True, "something unread has not rung yet")
         options = [self._reminder()]
         if state == "busy":
-            if self._catalog.value(f"SELECT 1 {_INTERRUPTS} AND seq > ?", self._box, self.rung_seq):
+            if self._ringing.has_interrupt_after(self._box, self.rung_seq):
                 return Verdict(True, "an interrupt is unread")
             options += [self._while_busy(*each) for each in self._unrung(_MOST_WEIGHED)]
         due, reason, why_not = min(options)
         return Verdict(True, reason) if due <= trio.current_time() else Verdict(False, why_not, due)
 
-    def _unrung(self, most: int) -> list[tuple[int, object]]:
-        query = f"SELECT seq, author {_RINGING} AND seq > ? LIMIT ?"
-        found = self._catalog.run(query, (self._box, self.rung_seq, most)).fetchall()
-        return found + [(_SERVER, _SERVER)] * self.has_new_notice
+    def _unrung(self, most: int) -> list[tuple[int, int | str]]:
+        """The seq and author of each message, and of any notice, that has not rung."""
+        found = self._ringing.after(self._box, self.rung_seq, most)
+        return [*found, (_SERVER, _SERVER)] if self.has_new_notice else found
 
     def _while_busy(self, seq: int, sender: object) -> tuple[float, str, str]:
         old_at = self._arrivals.get(seq, -inf) + self._timing("page_age_seconds")
@@ -87,7 +88,7 @@ class Doorbell:
         return max(old_at, again_at), "mail has waited too long", f"the box is busy and {why_not}"
 
     def _reminder(self) -> tuple[float, str, str]:
-        if not self._catalog.value(f"SELECT 1 {_RINGING} AND seq <= ?", self._box, self.rung_seq):
+        if not self._ringing.has_any_through(self._box, self.rung_seq):
             return inf, "", "nothing is unread, low-priority mail aside"
         due = self.rang_at + (self._timing("remind_minutes") * 60 or inf)
         return due, "a reminder: mail is still unread", "the unread mail has rung already"

@@ -13,6 +13,7 @@ from itertools import count
 import trio
 
 from memoryfs.base.refusal import Refusal
+from memoryfs.catalog.events import MailReceived
 
 QUIET_SECONDS = 600
 Party = Hashable  # a box, or an address on another host
@@ -69,6 +70,12 @@ class Guard:
                 if latest > known.get(party, 0) and party != recipient:
                     known[party] = latest
             known[sender] = number
+
+    def mail_received(self, event: MailReceived) -> None:
+        """Count mail from outside, for which there was no send here."""
+        row = event.row
+        if isinstance(row.author, str) and not row.automatic and not row.supersedes:
+            self.sent(row.author, [event.box])
 
     def human_spoke(self, party: Party) -> None:
         """Start again the counts from and towards this party."""

@@ -5,8 +5,9 @@ from collections import deque
 from contextlib import suppress
 
 from memoryfs.base import limits
-from memoryfs.base.text import now, one_line, when
-from memoryfs.boxes.boxes import Box
+from memoryfs.base.clock import now, when
+from memoryfs.base.text import one_line
+from memoryfs.boxes.box import Box
 
 
 class EventLog:

@@ -2,8 +2,8 @@
 
 import shlex
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import inf
 from typing import Protocol
@@ -12,11 +12,15 @@ import trio
 
 from memoryfs.attention.doorbell import Doorbell, Verdict
 from memoryfs.attention.logs import ErrorLog, EventLog
-from memoryfs.attention.notices import Notices
+from memoryfs.base.config import Config
+from memoryfs.base.events import EventBus
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
-from memoryfs.catalog.catalog import INTERRUPTS, UNREAD
-from memoryfs.maildirs.store import Store
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.notices import Notices
+from memoryfs.catalog.catalog import INTERRUPTS, UNREAD, Catalog
+from memoryfs.catalog.ringing import Ringing
+from memoryfs.catalog.views import Views
 from memoryfs.runtime.quota import Quota
 from memoryfs.runtime.workers import Data
 
@@ -31,66 +35,81 @@ class Waiter(Protocol):
 
 
 class Pager:
+    """One box while the server runs: its state, doorbell, notices, logs and waiting readers."""
+
     def __init__(
         self,
-        store: Store,
         box: Box,
+        notices: Notices,
+        events: EventLog,
+        config: Config,
+        boxes: Boxes,
+        catalog: Catalog,
+        views: Views,
+        ringing: Ringing,
+        bus: EventBus,
+        nursery: trio.Nursery,
         mount: str,
-        unwritten: set[EventLog],
-        on_state: Callable[["Pager", str], None],
     ) -> None:
-        self.store, self.box, self.mount, self._on_state = store, box, mount, on_state
-        self.events, self.errors = EventLog(box, unwritten), ErrorLog()
-        self.notices = Notices(store.state, box)
-        self.doorbell = Doorbell(store.catalog, box.number, self.timing)
-        self.doorbell.has_new_notice = bool(self.notices.texts)
+        self.box = box
+        self.notices = notices
+        self.events = events
+        self._config = config
+        self._boxes = boxes
+        self._catalog = catalog
+        self._views = views
+        self._bus = bus
+        self._nursery = nursery
+        self._mount = mount
+        self.errors = ErrorLog()
+        self.doorbell = Doorbell(ringing, box, self.timing)
+        self.doorbell.has_new_notice = bool(notices.texts)
         self.drafts_quota = Quota()
         self.waiters: dict[Waiter, None] = {}  # in order of arrival
         self.claimed: set[str] = set()  # the ids and notices that readers hold
-        self.last: Data = b""
-        self.stops = 0
-        self.reported: str = box.properties.get("reported", "unknown")
+        self.last: Data = b""  # the content of the file `last`
+        self.stops = 0  # how often its listeners were told to stop
+        self.reported = box.properties.reported
         self._alarm: trio.CancelScope | None = None
 
     @property
     def folder(self) -> str:
-        return f"{self.mount}/{self.box.name}"
+        return f"{self._mount}/{self.box.name}"
 
     @property
     def state(self) -> str:
-        held: str = self.box.properties.get("held", "")
+        held = self.box.properties.held
         return held if held and self._held_for() > 0 else self.reported
 
     @property
     def unread(self) -> int:
-        return self.store.catalog.count(self.box.number, UNREAD)
+        return self._catalog.count(self.box.number, UNREAD)
 
     @property
     def interrupts(self) -> int:
-        return self.store.catalog.count(self.box.number, INTERRUPTS)
+        return self._catalog.count(self.box.number, INTERRUPTS)
 
     @property
     def listening(self) -> int:
         return sum(waiter.is_listener for waiter in self.waiters)
 
     def timing(self, key: str) -> float:
-        return float(self.box.properties.get(key, getattr(self.store.settings, key)))
+        own = getattr(self.box.properties, key)
+        return float(getattr(self._config.settings, key) if own is None else own)
 
     def report(self, state: str) -> None:
         """What the box's client is doing: one of REPORTED_STATES. A snooze outranks it."""
         if state != (before := self.reported):
             self.reported = state
             with suppress(Refusal):  # On a full disk it holds until the next start.
-                self.store.boxes.set_property(self.box, "reported", state)
+                self._boxes.save(self.box, replace(self.box.properties, reported=state))
             self._state_changed()
-            self._on_state(self, before)
+            self._bus.publish(StateReported(self, before))
 
     def hold(self, state: str | None, seconds: float = inf) -> None:
         """Snooze or archive the box; None ends that."""
         until = time.time() + seconds if state and seconds < inf else None
-        with self.store.state.atomically():
-            self.store.boxes.set_property(self.box, "held", state)
-            self.store.boxes.set_property(self.box, "held until", until)
+        self._boxes.save(self.box, replace(self.box.properties, held=state or "", held_until=until))
         self._state_changed()
 
     def notify(self, text: str) -> None:
@@ -98,6 +117,11 @@ class Pager:
         self.doorbell.notice_arrived()
         self.events.add("notice")
         self.wake_readers()
+
+    def report_fault(self, what: str, cause: str) -> None:
+        """Tell the box of a failure for which no system call is there to fail."""
+        self.errors.add(what, cause)
+        self.notify(f"{what}: {cause}")
 
     def wake_readers(self) -> None:
         for waiter in list(self.waiters):
@@ -113,7 +137,7 @@ class Pager:
             self._alarm.deadline = min(at, self._alarm.deadline)
         elif at < inf and self.waiters:
             self._alarm = trio.CancelScope(deadline=at)
-            self.store.nursery.start_soon(self._wake_readers_at, self._alarm)
+            self._nursery.start_soon(self._wake_readers_at, self._alarm)
         return verdict
 
     def page(self) -> str:
@@ -133,13 +157,14 @@ class Pager:
             ours |= groups
         named: set[Box | None] = set()
         if len(ours) > 1:
-            latest = islice(self.store.views.unread(self.box).rows(newest_first=True), 10)
+            latest = islice(self._views.unread(self.box).rows(newest_first=True), 10)
             records = (row.record for row in latest)
-            named = {self.store.boxes.get(n) for r in records for n in r["to"] + r["cc"]}
+            named = {self._boxes.get(n) for r in records for n in r["to"] + r["cc"]}
         return sorted(box.name for box in ours if box in named)[:3] or [self.box.name]
 
     def _held_for(self) -> float:
-        return float(self.box.properties.get("held until", inf) - time.time())
+        until = self.box.properties.held_until
+        return inf if until is None else until - time.time()
 
     def _state_changed(self) -> None:
         self.events.add(f"state {self.state}")
@@ -150,6 +175,14 @@ class Pager:
             await trio.sleep_forever()
         self._alarm = None
         self.wake_readers()
+
+
+@dataclass(frozen=True)
+class StateReported:
+    """Event: a box's client has reported another state than `before`."""
+
+    pager: Pager
+    before: str
 
 
 def _counted(count: int, noun: str) -> str:

@@ -2,11 +2,13 @@
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from memoryfs.base.refusal import Refusal
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Home:
@@ -29,11 +31,21 @@ class Home:
         """All that carries a box's name: its maildir, its writable folders and its events."""
         return f"{self.boxes}/{name}", f"{self.state}/boxes/{name}", f"{self.logs}/events/{name}"
 
+    @contextmanager
+    def socket_address(self) -> Iterator[str]:
+        """A short name for the socket, whose real path may be too long for an address."""
+        folder, name = os.path.split(self.socket)
+        descriptor = os.open(folder, os.O_PATH)
+        try:
+            yield f"/proc/self/fd/{descriptor}/{name}"
+        finally:
+            os.close(descriptor)
+
     def prepare(self) -> None:
         """Make what is missing. A home of a newer format is refused before anything is touched."""
         marker = Path(self.path, "format")
         found = marker.read_text(errors="replace").strip() if marker.exists() else ""
-        if found and found != str(FORMAT):
+        if found and found not in map(str, range(1, FORMAT + 1)):
             raise Refusal(
                 errno.EPROTO,
                 f"{self.path} has store format {found[:20]}, and this memoryfs reads format "
@@ -45,3 +57,13 @@ class Home:
             marker.write_text(f"{FORMAT}\n")
         for folder in (self.spool, self.queue, self.outgoing, self.cache, *self.box_paths("")):
             os.makedirs(folder, exist_ok=True)
+
+    def mark_upgraded(self) -> None:
+        """Keep older servers out. Call it with the home's lock, before changing the store."""
+        marker, new = Path(self.path, "format"), Path(self.path, "format.new")
+        if marker.read_text().strip() != str(FORMAT):
+            with new.open("w") as file:
+                file.write(f"{FORMAT}\n")
+                file.flush()
+                os.fsync(file.fileno())
+            new.replace(marker)

@@ -1,8 +1,6 @@
 """Turning a peer's text into text that cannot pose as anything else."""
 
 import re
-import time
-from functools import lru_cache
 
 # Controls, line separators, direction overrides and lone surrogates.
 _UNSAFE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
@@ -47,34 +45,3 @@ def file_name(wish: str) -> str:
 
 def quoted(text: str) -> str:
     return f'"{one_line(text, 80)}"'
-
-
-def now() -> int:
-    """Microseconds since the epoch, the unit of every stamp."""
-    return time.time_ns() // 1000
-
-
-def age(stamp: int) -> str:
-    seconds = max(0, (now() - stamp) // 1_000_000)
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= length:
-            return f"{seconds // length}{unit}"
-    return f"{seconds}s"
-
-
-def when(stamp: int) -> str:
-    return f"{_second(stamp // 1_000_000)[0]}Z"
-
-
-def exactly_when(stamp: int) -> str:
-    return f"{_second(stamp // 1_000_000)[0]}.{stamp % 1_000_000:06d}Z"
-
-
-def sortable(stamp: int) -> str:
-    """The stamp as the start of a file name."""
-    return f"{_second(stamp // 1_000_000)[1]}.{stamp % 1_000_000:06d}"
-
-
-@lru_cache(4)
-def _second(seconds: int) -> list[str]:
-    return time.strftime("%Y-%m-%dT%H:%M:%S %Y%m%d-%H%M%S", time.gmtime(seconds)).split()

@@ -9,30 +9,9 @@ from typing import Any
 
 from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.migrations import migrate
 from memoryfs.runtime.syncer import Syncer, sync
 
-# Each table that belongs to a box ends with it, by its foreign key.
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS identity AS SELECT hex(randomblob(16)) AS token;
-CREATE TABLE IF NOT EXISTS boxes (number INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
-CREATE TABLE IF NOT EXISTS former_names (name TEXT PRIMARY KEY, box INTEGER);
-CREATE TABLE IF NOT EXISTS members (
-    box REFERENCES boxes ON DELETE CASCADE, member REFERENCES boxes ON DELETE CASCADE,
-    PRIMARY KEY (box, member)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS properties (
-    box REFERENCES boxes ON DELETE CASCADE, key TEXT, value,
-    PRIMARY KEY (box, key)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS tag_folders (
-    box REFERENCES boxes ON DELETE CASCADE, tag TEXT, PRIMARY KEY (box, tag)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS tag_changes (
-    box REFERENCES boxes ON DELETE CASCADE, id TEXT, tag TEXT, present INTEGER, stamp INTEGER,
-    PRIMARY KEY (box, id, tag)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS receipts (
-    id TEXT, box REFERENCES boxes ON DELETE CASCADE, stamp INTEGER, unseen_by INTEGER,
-    PRIMARY KEY (id, box)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS doomed (path BLOB);
-CREATE INDEX IF NOT EXISTS unseen_receipts ON receipts (unseen_by, stamp) WHERE unseen_by;
-"""
 _CHANGES_PER_CHECKPOINT = 500
 
 
@@ -50,14 +29,9 @@ class StateDatabase:
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=0;"
                 "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
             )
-        self.define(_SCHEMA)
+            migrate(self._db)
         syncer.soon(os.fsencode(home.state), os.fsencode(home.path))
         self.identity: str = self.rows("SELECT token FROM identity")[0][0]
-
-    def define(self, schema: str) -> None:
-        """Add the tables of a layer above."""
-        with _refusing():
-            self._db.executescript(f"BEGIN; {schema}; COMMIT")
 
     def rows(self, query: str, *values: object) -> list[Any]:
         return self._db.execute(query, values).fetchall()
@@ -84,6 +58,10 @@ class StateDatabase:
         """Leave no deleted text in the log."""
         with _refusing():
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def faults(self) -> list[str]:
+        """What SQLite's own check finds wrong with the file."""
+        return [text for (text,) in self.rows("PRAGMA quick_check") if text != "ok"]
 
     def close(self) -> None:
         self._db.close()

@@ -2,13 +2,8 @@
 
 from collections.abc import Iterable
 
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.boxes.database import StateDatabase
-
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS exemptions (
-    id TEXT, box REFERENCES boxes ON DELETE CASCADE, PRIMARY KEY (id, box)) WITHOUT ROWID
-"""
 
 
 class Exemptions:
@@ -19,7 +14,6 @@ class Exemptions:
 
     def __init__(self, state: StateDatabase) -> None:
         self._state = state
-        state.define(_SCHEMA)
 
     def add(self, id: str, boxes: Iterable[Box]) -> None:
         for box in boxes:

@@ -1,19 +1,12 @@
 """The record of what a session's box has handed over, until the session is known to have it."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from memoryfs.base.clock import now
 from memoryfs.base.refusal import Refusal
-from memoryfs.base.text import now
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.boxes.database import StateDatabase
-
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS handovers (
-    box REFERENCES boxes ON DELETE CASCADE, key TEXT, is_notice INTEGER, stamp INTEGER,
-    PRIMARY KEY (box, key))
-"""
 
 
 @dataclass
@@ -35,9 +28,7 @@ class Handovers:
 
     def __init__(self, state: StateDatabase) -> None:
         self._state = state
-        self.has_session: Callable[[Box], bool] = lambda box: False
         self._by_box: dict[int, dict[str, Handover]] = {}
-        state.define(_SCHEMA)
         for box, key, is_notice, stamp in state.rows("SELECT * FROM handovers ORDER BY rowid"):
             self._by_box.setdefault(box, {})[key] = Handover(key, bool(is_notice), stamp)
 
@@ -46,7 +37,7 @@ class Handovers:
 
     def add(self, box: Box, handover: Handover) -> None:
         """Record a handover, if the box has a live session."""
-        if self.has_session(box):
+        if box.has_session:
             self._by_box.setdefault(box.number, {})[handover.key] = handover
             values = (box.number, handover.key, handover.is_notice, handover.stamp)
             with suppress(Refusal):

@@ -1,27 +1,29 @@
 """Deriving rows from files. It is the same for a send, a dropped file and a rebuild."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from email.utils import formatdate
 from functools import lru_cache
 from typing import Any
 
+from memoryfs.base.clock import exactly_when
+from memoryfs.base.events import EventBus
 from memoryfs.base.settings import DEFAULT_DOMAIN
-from memoryfs.base.text import exactly_when, one_line
-from memoryfs.boxes.boxes import Box, Boxes
+from memoryfs.base.text import one_line
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.exemptions import Exemptions
-from memoryfs.catalog import tags, threads
+from memoryfs.catalog import threads
 from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.events import Change, MailChanged, MailReceived
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.history import History
 from memoryfs.catalog.rows import EXTERNAL, Place, Record, Row, message_name, priority_name
+from memoryfs.catalog.tags import Tags
 from memoryfs.formats import maildir, tag_syntax
 from memoryfs.formats.headers import Head, Link, Priority
 from memoryfs.formats.maildir import ARCHIVED, SEEN, Origin
 from memoryfs.formats.mime import Summary
 
-# Told what happened ("received", "sent", "read", "archived"...), where, and to which row.
-Observer = Callable[[str, Box, Row], None]
 _FOLDERS = ("inbox", "archive", "sent", "memory", "superseded", "superseded")
 
 
@@ -30,18 +32,23 @@ class Filing:
         self,
         catalog: Catalog,
         boxes: Boxes,
-        tagging: tags.Tags,
+        find: Finder,
+        history: History,
+        tags: Tags,
         exemptions: Exemptions,
+        bus: EventBus,
         domain: str,
     ) -> None:
-        self._catalog, self._boxes, self._tags = catalog, boxes, tagging
+        self._catalog = catalog
+        self._boxes = boxes
+        self._find = find
+        self._history = history
+        self._tags = tags
         self._exemptions = exemptions
-        self._find = Finder(catalog)
-        self._history = History(catalog)
+        self._bus = bus
         self._domains = {domain, DEFAULT_DOMAIN}
         # One message for a thousand boxes is filed a thousand times.
         self._all_short = lru_cache(4)(lambda addresses: [self.short(each) for each in addresses])
-        self.observers: list[Observer] = []
 
     def short(self, address: str) -> str:
         """An address as it is shown: without the domain, if that is ours."""
@@ -84,8 +91,12 @@ class Filing:
         self._catalog.insert(row)
         self._tags.list_row(row, record["tags"])
         self._refresh_relatives(row)
-        if not quietly and row.place != Place.HIDDEN:
-            self._tell("sent" if origin == Origin.SENT else "received", row)
+        if quietly or row.place == Place.HIDDEN:
+            return
+        if origin == Origin.SENT:
+            self._bus.publish(MailChanged(box, row, Change.SENT))
+        else:
+            self._bus.publish(MailReceived(box, row))
 
     def remove(self, row: Row) -> None:
         """Its file is gone."""
@@ -97,7 +108,7 @@ class Filing:
         if twin and row.place != Place.HIDDEN:
             self.refresh(twin, place=int(Place.INBOX))
         self._refresh_relatives(row)
-        self._tell("removed", row)
+        self._tell(Change.REMOVED, row)
 
     def rederived(self, old: Row, **changes: Any) -> Row:
         row = replace(old, **changes)
@@ -236,10 +247,9 @@ class Filing:
             if parent.expects_reply:
                 self.refresh(parent)
 
-    def _tell(self, what: str, row: Row) -> None:
+    def _tell(self, change: Change, row: Row) -> None:
         if box := self._boxes.by_number.get(row.box):
-            for observer in self.observers:
-                observer(what, box, row)
+            self._bus.publish(MailChanged(box, row, change))
 
 
 def _starts_thread(row: Row) -> bool:
@@ -252,14 +262,14 @@ def _calls_for_interrupt(earlier: Row) -> bool:
     return was_read or earlier.priority == Priority.INTERRUPT
 
 
-def _changes(old: Row, new: Row) -> list[str]:
+def _changes(old: Row, new: Row) -> list[Change]:
     if new.place >= Place.SUPERSEDED:
-        return ["superseded"] if old.place < Place.SUPERSEDED else []
+        return [Change.SUPERSEDED] if old.place < Place.SUPERSEDED else []
     changes = []
     if old.unread != new.unread:
-        changes.append("unread" if new.unread else "read")
+        changes.append(Change.UNREAD if new.unread else Change.READ)
     if old.place != new.place:
-        changes.append("archived" if new.place == Place.ARCHIVE else "unarchived")
+        changes.append(Change.ARCHIVED if new.place == Place.ARCHIVE else Change.UNARCHIVED)
     if old.owed and not new.owed and not changes:
-        changes.append("answered")
-    return changes or ["changed"]
+        changes.append(Change.ANSWERED)
+    return changes or [Change.CHANGED]

@@ -6,7 +6,9 @@ from typing import Any, Protocol
 
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.catalog import threads
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Place, Row, id_in
 from memoryfs.catalog.views import RECEIVED
@@ -29,11 +31,32 @@ def replaces(later: Correctable, earlier: Correctable) -> bool:
 
 
 class Finder:
-    def __init__(self, catalog: Catalog) -> None:
+    """Finds the rows of single messages, and their files and authors."""
+
+    def __init__(self, catalog: Catalog, boxes: Boxes) -> None:
         self._catalog = catalog
+        self._boxes = boxes
 
     def by_seq(self, seq: int) -> Row | None:
         return self._catalog.row("WHERE seq = ?", seq)
+
+    def path_of(self, row: Row) -> bytes:
+        return self._boxes.by_number[row.box].maildirs[row.origin] + b"/" + row.file
+
+    def author(self, row: Row) -> Box | None:
+        """The box that sent it; None for mail from outside, or if that box is gone."""
+        return self._boxes.by_number.get(row.author) if isinstance(row.author, int) else None
+
+    def everywhere(self, id: str) -> list[Row]:
+        """The rows for an id in all boxes."""
+        return self._catalog.rows("WHERE id = ?", id)
+
+    def boxes_with_mail_from(self, sender: Box) -> list[Box]:
+        query = "SELECT DISTINCT box FROM mail WHERE author = ?"
+        return [self._boxes.by_number[each] for each in self._catalog.column(query, sender.number)]
+
+    def first_in_thread(self, row: Row) -> Row:
+        return threads.first_of(self._catalog, row.box, row.thread) or row
 
     def copies(self, box: Box, id: str) -> list[Row]:
         """This box's rows for an id, the one that stands for it first."""

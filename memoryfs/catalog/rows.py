@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from memoryfs.base.text import slug, sortable, when
+from memoryfs.base.clock import sortable, when
+from memoryfs.base.text import slug
 from memoryfs.formats.headers import Priority
 
 Record = dict[str, Any]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.catalog.catalog import INTERRUPTS, UNREAD, Catalog
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats.maildir import Origin

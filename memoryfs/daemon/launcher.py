@@ -11,8 +11,8 @@ import struct
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,7 +21,6 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.daemon.probe import NoAnswer, is_mounted, is_stopped
 from memoryfs.daemon.probe import status as status
 
-CANNOT_START = 78  # the server's exit status when trying again would not help
 _POLL_SECONDS = 0.005
 _GRACE_SECONDS = 0.2  # Most servers have unmounted by then, and need no watching.
 
@@ -40,17 +39,6 @@ def clear_dead_mount(mount: str) -> bool:
                 raise Refusal(errno.EIO, f"cannot clear the dead mount: {done.stderr}") from None
             return True
     return False
-
-
-@contextmanager
-def socket_address(home: Home) -> Iterator[str]:
-    """A short name for the socket, whose real path may be too long for an address."""
-    folder, name = os.path.split(home.socket)
-    descriptor = os.open(folder, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{name}"
-    finally:
-        os.close(descriptor)
 
 
 class Server:
@@ -154,7 +142,7 @@ class Server:
             os.close(lock)
 
     def _connect(self, connection: socket.socket) -> bool:
-        with socket_address(self.home) as address:
+        with self.home.socket_address() as address:
             return not connection.connect_ex(address)
 
     def _pid(self) -> int:

@@ -2,113 +2,172 @@
 
 import errno
 import os
-from collections.abc import Callable
+from typing import NamedTuple
 
+from memoryfs.attention.pagers import Pagers
+from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.database import StateDatabase
+from memoryfs.boxes.tag_changes import TagChanges
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.filing import Filing
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.history import History
 from memoryfs.catalog.rows import Row
 from memoryfs.formats.maildir import Origin
-from memoryfs.maildirs.store import Store
-from memoryfs.notes import note_moves
+from memoryfs.maildirs.freshness import Freshness
+from memoryfs.maildirs.lifecycle import BoxLifecycle
+from memoryfs.maildirs.shredder import Shredder
+from memoryfs.maildirs.spool import Spool
+from memoryfs.maildirs.watcher import Watcher
+from memoryfs.notes.note_moves import NoteMoves
 from memoryfs.notes.notes import notebook
+from memoryfs.runtime.syncer import Syncer
 from memoryfs.search.indexer import Indexer
 
-_UNTAG = "DELETE FROM tag_changes WHERE box = ? AND id = ?"
+
+class _Target(NamedTuple):
+    """What is to be destroyed: a box with all that it holds, or else these rows."""
+
+    box: Box | None
+    rows: list[Row]
 
 
 class Purge:
-    """Of a box with all that it holds, or of one message or note in all its versions."""
+    """Destroys a box, or one message or note in all its versions, and leaves no trace of it."""
 
-    def __init__(self, store: Store, target: str) -> None:
-        self._store = store
-        self.box = store.boxes.by_name.get(target.lower())
-        self.rows = [] if self.box else self._all_versions(target.lower())
-        if any(row.origin == Origin.ATTACHED for row in self.rows):
-            raise Refusal(errno.EPERM, "it is in an attached maildir; delete it with a mail reader")
+    def __init__(
+        self,
+        home: Home,
+        syncer: Syncer,
+        database: StateDatabase,
+        boxes: Boxes,
+        tag_changes: TagChanges,
+        shredder: Shredder,
+        catalog: Catalog,
+        find: Finder,
+        history: History,
+        filing: Filing,
+        spool: Spool,
+        watcher: Watcher,
+        freshness: Freshness,
+        lifecycle: BoxLifecycle,
+        moves: NoteMoves,
+        indexer: Indexer,
+        pagers: Pagers,
+    ) -> None:
+        self._home = home
+        self._syncer = syncer
+        self._database = database
+        self._boxes = boxes
+        self._tag_changes = tag_changes
+        self._shredder = shredder
+        self._catalog = catalog
+        self._find = find
+        self._history = history
+        self._filing = filing
+        self._spool = spool
+        self._watcher = watcher
+        self._freshness = freshness
+        self._lifecycle = lifecycle
+        self._moves = moves
+        self._indexer = indexer
+        self._pagers = pagers
 
-    def describe(self) -> str:
-        if self.box:
-            count = self._store.catalog.size(self.box.number)
-            return f"the box {self.box}, with {count} messages and note versions, and its drafts"
-        versions, record = len({row.id for row in self.rows}), self.rows[0].record
-        boxes = ", ".join(sorted(map(str, self._boxes())))
-        if self.rows[0].origin == Origin.NOTES:
-            first, *others = (f"{quoted(path)} of {box}" for box, path in self._notes())
+    def describe(self, name: str) -> str:
+        """Say what `carry_out` would destroy, given a box's name or a whole id."""
+        target = self._target(name)
+        if target.box:
+            count = self._catalog.size(target.box.number)
+            return f"the box {target.box}, with {count} messages and note versions, and its drafts"
+        if target.rows[0].origin == Origin.NOTES:
+            first, *others = (f"{quoted(path)} of {box}" for box, path in self._notes(target))
             moves = f", also as {', '.join(others)}" if others else ""
             return f"the note {first}, with its whole history{moves}"
-        several = f", in all {versions} versions" * (versions > 1)
+        versions, record = len({row.id for row in target.rows}), target.rows[0].record
+        boxes = ", ".join(sorted(map(str, self._affected_boxes(target))))
+        several = f", in all {versions} versions" if versions > 1 else ""
         return f"{quoted(record['subject'])} from {record['from']}, in {boxes}{several}"
 
-    async def carry_out(self, indexer: Indexer, on_changed: Callable[[Box], None]) -> None:
-        """The caller has let the queue drain."""
-        store, changed = self._store, self._boxes()
-        with store.state.atomically():
-            store.shredder.doom(self._paths())
-            for row in self.rows:
-                store.state.change(_UNTAG, row.box, row.id)
-            if self.box:
-                store.state.change("DELETE FROM boxes WHERE number = ?", self.box.number)
-        left = store.shredder.destroy()
-        for row in self.rows:
-            current = store.find.by_seq(row.seq)
-            if current and not os.path.lexists(store.path_of(current)):
-                store.filing.remove(current)
-        if self.box:
-            store.drop_box(self.box)
-        for box in changed:
-            if self.box and box.exists:  # What it got from the purged box is now external mail.
-                await store.watcher.rebuild(box)
-            await indexer.drop(box)
-            on_changed(box)
-        if not store.catalog.scrub():
+    async def carry_out(self, name: str) -> None:
+        await self._freshness.wait(*self._boxes)
+        await self._syncer.flush()  # The queue holds a link to each recent message.
+        target = self._target(name)
+        affected = self._affected_boxes(target)
+        with self._database.atomically():
+            self._shredder.doom(self._paths(target))
+            for row in target.rows:
+                self._tag_changes.forget(row.box, row.id)
+            if target.box:
+                self._boxes.delete_record(target.box)
+        left = self._shredder.destroy()
+        for row in target.rows:
+            current = self._find.by_seq(row.seq)
+            if current and not os.path.lexists(self._find.path_of(current)):
+                self._filing.remove(current)
+        if target.box:
+            self._lifecycle.forget(target.box)
+        for box in affected:
+            if target.box and box.exists:  # What it got from the purged box is now external mail.
+                await self._watcher.rebuild(box)
+            await self._indexer.drop(box)
+            if box.exists:
+                self._pagers.forget_last(box)
+        if not self._catalog.scrub():
             cause = "the mail is destroyed, but the disk is too full to clear its subjects from"
             raise Refusal(errno.ENOSPC, f"{cause} the catalog; unmount and mount to finish")
-        store.shredder.cache_is_clean()
+        self._shredder.cache_is_clean()
         if left:
             raise Refusal(errno.EACCES, f"could not delete {left[0]}; allow that and purge again")
 
-    def _boxes(self) -> set[Box]:
-        numbers = {row.box for row in self.rows}
-        if self.box:
-            query = "SELECT DISTINCT box FROM mail WHERE author = ?"
-            numbers = {self.box.number, *self._store.catalog.column(query, self.box.number)}
-        return {self._store.boxes.by_number[number] for number in numbers}
+    def _target(self, name: str) -> _Target:
+        if box := self._boxes.by_name.get(name.lower()):
+            return _Target(box, [])
+        rows = self._all_versions(name.lower())
+        if any(row.origin == Origin.ATTACHED for row in rows):
+            raise Refusal(errno.EPERM, "it is in an attached maildir; delete it with a mail reader")
+        return _Target(None, rows)
 
-    def _paths(self) -> list[str]:
-        store = self._store
-        if self.box:
-            return [*store.home.box_paths(self.box.name), *store.spool.files_of(self.box)]
-        paths = [os.fsdecode(store.path_of(row)) for row in self.rows]
-        names = {os.fsdecode(row.uniq) for row in self.rows}
-        for folder in (store.home.queue, store.home.outgoing):
+    def _affected_boxes(self, target: _Target) -> set[Box]:
+        if target.box:
+            return {target.box, *self._find.boxes_with_mail_from(target.box)}
+        return {self._boxes.by_number[row.box] for row in target.rows}
+
+    def _paths(self, target: _Target) -> list[str]:
+        if target.box:
+            return [*self._home.box_paths(target.box.name), *self._spool.files_of(target.box)]
+        paths = [os.fsdecode(self._find.path_of(row)) for row in target.rows]
+        names = {os.fsdecode(row.uniq) for row in target.rows}
+        for folder in (self._home.queue, self._home.outgoing):
             paths += [f"{folder}/{n}" for n in os.listdir(folder) if n.partition("+")[0] in names]
-        seqs, files = {row.seq for row in self.rows}, []
-        for box, path in self._notes():
-            if (latest := store.history.latest(box.number, path)) and latest.seq in seqs:
+        seqs, files = {row.seq for row in target.rows}, []
+        for box, path in self._notes(target):
+            if (latest := self._history.latest(box.number, path)) and latest.seq in seqs:
                 files.append(f"{notebook(box)}/{path}")
-        copies = [copy for copy, note in store.spool.note_copies.items() if note() in files]
+        copies = [copy for copy, note in self._spool.note_copies.items() if note() in files]
         paths += [file for file in files if not os.path.isdir(file)]  # A folder took its name.
         paths += map(os.fsdecode, copies)
         return paths
 
-    def _notes(self) -> list[tuple[Box, str]]:
+    def _notes(self, target: _Target) -> list[tuple[Box, str]]:
         """Each place where the note is or was."""
-        boxes, history = self._store.boxes.by_number, self._store.history
-        rows = (row for row in self.rows if row.origin == Origin.NOTES)
+        boxes, history = self._boxes.by_number, self._history
+        rows = (row for row in target.rows if row.origin == Origin.NOTES)
         return list(dict.fromkeys((boxes[row.box], history.path_of(row)) for row in rows))
 
     def _all_versions(self, id: str) -> list[Row]:
-        store = self._store
-        rows = {row.seq: row for row in store.catalog.rows("WHERE id = ?", id)}
+        rows = {row.seq: row for row in self._find.everywhere(id)}
         if not rows:
             cause = f"{quoted(id)} is neither a box nor the whole id of a message"
             raise Refusal(errno.ENXIO, cause)
         for row in list(rows.values()):
             if row.origin == Origin.NOTES:
-                others = note_moves.all_versions(store, row)
+                others = self._moves.all_versions(row)
             else:
-                ids = (version.id for version in store.find.versions(row))
-                others = [copy for each in ids for copy in store.catalog.rows("WHERE id = ?", each)]
+                ids = (version.id for version in self._find.versions(row))
+                others = [copy for each in ids for copy in self._find.everywhere(each)]
             rows |= {other.seq: other for other in others}
         return list(rows.values())

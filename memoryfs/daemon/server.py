@@ -1,4 +1,4 @@
-"""The wiring: every part of the server, in one nursery."""
+"""The server's process, from its start to its exit status."""
 
 import gc
 import logging
@@ -7,86 +7,61 @@ import resource
 import signal
 import sqlite3
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from logging.handlers import RotatingFileHandler
 from typing import Any
 
 import trio
-import trio_parallel
 
 from memoryfs.attention.pagers import Pagers
 from memoryfs.base import limits
 from memoryfs.base.home import Home
-from memoryfs.base.refusal import Refusal, surviving
+from memoryfs.base.progress import Progress
+from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog import catalog
-from memoryfs.daemon import strays
-from memoryfs.daemon.admin import Admin, Progress
-from memoryfs.daemon.launcher import CANNOT_START
+from memoryfs.daemon import strays, upkeep
+from memoryfs.daemon.admin_socket import AdminSocket
+from memoryfs.daemon.exit_status import CANNOT_START
+from memoryfs.daemon.opening import opened
+from memoryfs.daemon.subscriptions import subscribe_for_mount
 from memoryfs.fuse.serving import serve
-from memoryfs.maildirs.store import Store
-from memoryfs.notes.notes import Notes
-from memoryfs.runtime.runner import Runner
-from memoryfs.search.indexer import Indexer
-from memoryfs.sending.sending import Sending
-from memoryfs.tree.context import Context
 from memoryfs.tree.root import Root
-from memoryfs.triggers.post_new import run_after_mail
-from memoryfs.triggers.relay import Relay
-from memoryfs.triggers.wakes import Wakes
 
 log = logging.getLogger(__name__)
 
 
-@asynccontextmanager
-async def opened(home: Home, mount: str) -> AsyncIterator[tuple[Pagers, Indexer]]:
-    """The store, recovered and up to date. The caller holds the home's lock."""
-    async with trio_parallel.open_worker_context() as processes:
-        async with trio.open_nursery() as nursery:
-            store = Store(home, nursery)
-            await store.start()
-            for box in store.boxes if store.catalog.needs_recovery else ():
-                with surviving(f"the notes of {box}"):
-                    Notes(store).recover(box)
-            yield Pagers(store, mount), Indexer(store, processes)
-            await store.stop()
-            nursery.cancel_scope.cancel()
-        store.close()
-
-
 async def run(home: Home, mount: str, allow_other: bool) -> None:
-    async with opened(home, mount) as (pagers, indexer), trio.open_nursery() as nursery:
-        sending, admin, stopping = Sending(pagers), Admin(pagers, indexer), trio.Event()
-        root = Root(Context(pagers, sending, indexer))
-        nursery.start_soon(indexer.run)
-        nursery.start_soon(admin.serve)
-        nursery.start_soon(root.context.sessions.run)
+    """Serve the mount until a signal or an unmount ends it."""
+    async with opened(home, mount) as parts, trio.open_nursery() as nursery:
+        stopping = trio.Event()
+        nursery.start_soon(parts.indexer.run)
+        nursery.start_soon(AdminSocket(home, parts.admin).serve)
+        nursery.start_soon(parts.sessions.run)
         await nursery.start(_set_on_signal, stopping)
-        runner = Runner(pagers.store.nursery)  # Last, so that nothing runs before the mount is up.
-        admin.verbs["fire"] = Wakes(pagers, runner).fire
-        run_after_mail(pagers.store, runner)
-        Relay(pagers, runner)
-        _clear_mount_point(pagers)
+        # Nothing yields from here until the mount is up, so no program is run before that.
+        nursery.start_soon(upkeep.repeat, subscribe_for_mount(parts))
+        parts.wakes.start()
+        _clear_mount_point(home, mount, parts.boxes, parts.pagers)
         gc.freeze()  # All so far lasts, so collections need not walk it.
-        await serve(root, allow_other, stopping)
+        await serve(Root(parts.services), allow_other, stopping)
         nursery.cancel_scope.cancel()
 
 
-def _clear_mount_point(pagers: Pagers) -> None:
+def _clear_mount_point(home: Home, mount: str, boxes: Boxes, pagers: Pagers) -> None:
     """Move aside what the mount would hide, and tell each box that believes it sent something."""
-    if folder := strays.move_aside(pagers.store.home, pagers.mount):
+    if folder := strays.move_aside(home, mount):
         log.warning("%s", strays.describe(folder))
         for outbox in strays.outboxes_with_files(folder):
-            if box := pagers.store.boxes.get(outbox.parent.name):
+            if box := boxes.get(outbox.parent.name):
                 cause = f"text written while nothing was mounted was not sent; it is in {outbox}"
-                pagers.fault(box, "outbox", cause)
+                pagers.of(box).report_fault("outbox", cause)
 
 
 def perform_unmounted(home: Home, mount: str, request: list[str], progress: Progress) -> Any:
     async def perform() -> Any:
         async with opened(home, mount) as parts:
             try:
-                return await Admin(*parts).perform(request[0], request[1:], progress)
+                return await parts.admin.perform(request[0], request[1:], progress)
             except Refusal as refusal:
                 return refusal
 

@@ -6,7 +6,8 @@ import sys
 import time
 
 from memoryfs.daemon import watchdog
-from memoryfs.daemon.launcher import CANNOT_START, clear_dead_mount, server_command
+from memoryfs.daemon.exit_status import CANNOT_START
+from memoryfs.daemon.launcher import clear_dead_mount, server_command
 
 _STEADY_SECONDS = 5
 _LONGEST_PAUSE = 0.5

@@ -63,8 +63,12 @@ class Bridge(pyfuse3.Operations):
 
     def __init__(self, root: Root) -> None:
         super().__init__()
-        self._inodes, self._home, self._mount = Inodes(root), root.store.home, root.pagers.mount
-        self._errors = root.pagers.errors
+        self._inodes, self._home, self._mount = (
+            Inodes(root),
+            root.services.home,
+            root.services.mount,
+        )
+        self._errors = root.services.root_errors
         self._files: dict[int, OpenFile] = {}
         self._folders: dict[int, tuple[Folder, OpenFolder]] = {}
         self._numbers = count(1)

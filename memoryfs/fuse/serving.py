@@ -20,10 +20,10 @@ async def serve(root: Root, allow_other: bool, stopping: trio.Event) -> None:
     options = {"fsname=memoryfs", "subtype=memoryfs", "noatime"}
     try:
         pyfuse3.init(
-            bridge, root.pagers.mount, options | ({"allow_other"} if allow_other else set())
+            bridge, root.services.mount, options | ({"allow_other"} if allow_other else set())
         )
     except RuntimeError:
-        cause = f"cannot mount at {root.pagers.mount}; `memoryfs doctor` says what is missing"
+        cause = f"cannot mount at {root.services.mount}; `memoryfs doctor` says what is missing"
         raise Refusal(errno.EIO, cause) from None
     try:
         async with trio.open_nursery() as nursery:

@@ -3,49 +3,17 @@
 pyfuse3 never hears of FUSE_INTERRUPT, so until we answer, not even SIGKILL ends such a reader.
 """
 
-import os
-import re
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from io import FileIO
+from contextlib import suppress
 
 import trio
 
-from memoryfs.runtime.proc import read_proc, with_descendants
+from memoryfs.runtime.proc import with_descendants
+from memoryfs.runtime.thread_watch import WatchedThread, holders_of_files_in
 from memoryfs.runtime.time_slices import TimeSlice
 
 _LOOK_SECONDS = 0.075
 _FIRST_LOOK_SECONDS = 0.002
-# Either changes when a sleeping thread has run. The first takes half as long to read.
-_PULSE = "schedstat" if os.path.exists("/proc/self/schedstat") else "stat"
-_signal_sets = re.compile(rb"SigPnd:\s*(\w+)\s+ShdPnd:\s*(\w+)\s+SigBlk:\s*(\w+)")
-
-
-class _Thread:
-    """Its files in /proc stay open, which makes a look several times cheaper."""
-
-    def __init__(self, id: int) -> None:
-        self.id = id
-        with ExitStack() as files:
-            self._stat, self._pulse = (
-                files.enter_context(FileIO(f"/proc/{id}/task/{id}/{name}")).fileno()
-                for name in ("stat", _PULSE)
-            )
-            self.close = files.pop_all().close
-        self._pulse_asleep: bytes | None = None
-
-    def state(self) -> bytes:
-        return _start_of(self._stat).rpartition(b") ")[2][:1] or b"X"
-
-    def is_asleep(self) -> bool:
-        pulse = _start_of(self._pulse)
-        if pulse != self._pulse_asleep and self.state() == b"S":
-            self._pulse_asleep = pulse
-        return pulse == self._pulse_asleep
-
-    def has_signal(self) -> bool:
-        found = _signal_sets.search(read_proc(f"{self.id}/status"))
-        return not found or bool((int(found[1], 16) | int(found[2], 16)) & ~int(found[3], 16))
 
 
 class BlockedRead:
@@ -54,11 +22,11 @@ class BlockedRead:
     def __init__(self, opener: int, mount: str, wake: Callable[[], None], is_first: bool) -> None:
         self._wake, self._is_first = wake, is_first
         self.is_interrupted = False
-        self._threads: dict[int, _Thread] = {}
+        self._threads: dict[int, WatchedThread] = {}
         for thread in with_descendants([opener]):
             self._watch(thread)
         if opener and opener not in self._threads:
-            for process in _holders(mount):
+            for process in holders_of_files_in(mount):
                 self._watch(process)
 
     def close(self) -> None:
@@ -84,7 +52,7 @@ class BlockedRead:
 
     def _watch(self, id: int) -> None:
         with suppress(OSError):
-            thread = _Thread(id)
+            thread = WatchedThread(id)
             if id in self._threads or thread.state() in b"ZX":
                 thread.close()
             else:
@@ -120,21 +88,3 @@ class Signals:
                 if blocked in self.blocked:
                     blocked.look()
                     await time_slice.give_way()
-
-
-def _start_of(descriptor: int) -> bytes:
-    try:
-        return os.pread(descriptor, 64, 0)
-    except ProcessLookupError:
-        return b""
-
-
-def _holders(mount: str) -> list[int]:
-    """For when the opener has left its descriptor to an orphan: all that hold one on the mount."""
-    found = []
-    for process in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError):
-            links = (os.readlink(entry) for entry in list(os.scandir(f"/proc/{process}/fd")))
-            if any(link.startswith(f"{mount}/") for link in links):
-                found.append(int(process))
-    return found

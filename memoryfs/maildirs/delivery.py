@@ -5,16 +5,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 
+from memoryfs.base.clock import now
 from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal, surviving
-from memoryfs.base.text import now
-from memoryfs.boxes.boxes import Box, Boxes
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.filing import Filing
+from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
-from memoryfs.formats import maildir, mime
+from memoryfs.formats import compose, maildir, mime
 from memoryfs.formats.headers import Head
 from memoryfs.formats.maildir import Origin
-from memoryfs.maildirs.marks import path_of
 from memoryfs.maildirs.spool import Spool
 from memoryfs.runtime import workers
 from memoryfs.runtime.syncer import Syncer
@@ -24,10 +25,14 @@ Destination = tuple[Box, int, bytes]  # box, origin and file
 
 class Delivery:
     def __init__(
-        self, home: Home, boxes: Boxes, syncer: Syncer, filing: Filing, spool: Spool
+        self, home: Home, syncer: Syncer, boxes: Boxes, find: Finder, filing: Filing, spool: Spool
     ) -> None:
-        self._boxes, self._syncer, self._filing = boxes, syncer, filing
-        self._queue, self._spool = os.fsencode(home.queue), spool
+        self._syncer = syncer
+        self._boxes = boxes
+        self._find = find
+        self._filing = filing
+        self._spool = spool
+        self._queue = os.fsencode(home.queue)
         self._outgoing = os.fsencode(home.outgoing)
         self.last_stamp = 0
 
@@ -35,6 +40,11 @@ class Delivery:
         """A delivery time later than every other, also when the clock jumps back."""
         self.last_stamp = max(now(), self.last_stamp + 1)
         return self.last_stamp
+
+    def deliver(self, raw: bytes) -> None:
+        """Deliver a message that the server itself wrote."""
+        staged = self._spool.staging_path()
+        self.commit(staged, compose.write_message(staged, raw), self.stamp())
 
     def commit(self, staged: bytes, letter: mime.Summary, stamp: int, source: bytes = b"") -> None:
         """Deliver a staged file to every box, or raise and deliver to none.
@@ -63,7 +73,7 @@ class Delivery:
 
     def pass_on(self, row: Row, box: Box) -> None:
         """Give one more box a message that is already stored, as unread mail."""
-        source = path_of(self._boxes.by_number[row.box], row)
+        source = self._find.path_of(row)
         file = b"new/" + maildir.unique_name(row.stamp, row.id)
         link = self._link(source, (box, Origin.RECEIVED, file))
         self._syncer.soon(link.rpartition(b"/")[0])

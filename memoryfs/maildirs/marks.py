@@ -4,13 +4,13 @@ import errno
 import os
 import secrets
 from contextlib import suppress
-from typing import Any
 
 from memoryfs.base.refusal import Refusal
-from memoryfs.base.text import now
-from memoryfs.boxes.boxes import Box, Boxes
-from memoryfs.boxes.database import StateDatabase
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.handovers import Handover, Handovers
+from memoryfs.boxes.receipts import Receipts
+from memoryfs.catalog.events import Change, MailChanged
 from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Place, Row
@@ -28,34 +28,34 @@ VERBS = {
 }
 
 
-def path_of(box: Box, row: Row) -> bytes:
-    return box.maildirs[row.origin] + b"/" + row.file
-
-
 class Marks:
     def __init__(
         self,
+        syncer: Syncer,
         boxes: Boxes,
-        filing: Filing,
+        receipts: Receipts,
+        handovers: Handovers,
         find: Finder,
         tags: Tags,
-        state: StateDatabase,
-        syncer: Syncer,
+        filing: Filing,
     ) -> None:
-        self._filing, self._find, self._tags = filing, find, tags
-        self._boxes, self._state, self._syncer = boxes, state, syncer
-        self.handovers = Handovers(state)
-        filing.observers += [self._note_receipt, self._note_reply]
+        self._syncer = syncer
+        self._boxes = boxes
+        self._receipts = receipts
+        self._handovers = handovers
+        self._find = find
+        self._tags = tags
+        self._filing = filing
 
     def mark(self, box: Box, id: str, verb: str) -> None:
         """Mark a message on purpose, which stands whether or not a model has seen it."""
         self._set_flags(box, id, verb)
-        self.handovers.drop(box, id)
+        self._handovers.drop(box, id)
 
     def hand_over(self, box: Box, handover: Handover) -> None:
         """Mark a message read because a reader took it, which `take_back` can undo."""
         if (row := self._find.get(box, handover.key)) and row.unread:
-            self.handovers.add(box, handover)  # First, so that a crash repeats it.
+            self._handovers.add(box, handover)  # First, so that a crash repeats it.
         self._set_flags(box, handover.key, "read")
 
     def take_back(self, box: Box, handover: Handover) -> None:
@@ -63,8 +63,7 @@ class Marks:
         row = self._find.get(box, handover.key)
         if row and row.place in (Place.INBOX, Place.SUPERSEDED):
             self._set_flags(box, row.id, "unread")
-            withdraw = "DELETE FROM receipts WHERE id = ? AND box = ? AND stamp >= ?"
-            self._state.change(withdraw, row.id, box.number, handover.stamp)
+            self._receipts.withdraw(row.id, box, handover.stamp)
 
     def _set_flags(self, box: Box, id: str, verb: str) -> None:
         copies = [row for row in self._find.copies(box, id) if row.origin < Origin.SENT]
@@ -95,27 +94,17 @@ class Marks:
 
     def read_time(self, row: Row) -> int | None:
         """When a recipient first read its copy, if it has."""
-        query = "SELECT stamp FROM receipts WHERE id = ? AND box = ?"
-        for (stamp,) in self._state.rows(query, row.id, row.box):
-            return int(stamp)
+        if stamp := self._receipts.read_time(row.id, row.box):
+            return stamp
         return row.stamp if SEEN in maildir.flags_of(row.file) else None
 
-    def unseen_receipts(self, sender: Box, most: int) -> list[Any]:
-        """Id, reading box and time, newest first."""
-        query = "SELECT id, box, stamp FROM receipts WHERE unseen_by AND unseen_by = ?"
-        return self._state.rows(f"{query} ORDER BY stamp DESC LIMIT ?", sender.number, most)
-
-    def see_receipts(self, sender: Box, until: int) -> None:
-        seen = "UPDATE receipts SET unseen_by = 0 WHERE unseen_by AND unseen_by = ? AND stamp <= ?"
-        self._state.change(seen, sender.number, until)
-
-    def _note_reply(self, what: str, box: Box, row: Row) -> None:
-        if what == "sent" and self.handovers.of(box):
-            for parent in self._find.by_message_id(box.number, row.parent):
-                self.handovers.drop(box, parent.id)
-
-    def _note_receipt(self, what: str, box: Box, row: Row) -> None:
-        if what == "read" and isinstance(row.author, int):
-            values = (row.id, box.number, now(), row.author)
+    def record_receipt(self, event: MailChanged) -> None:
+        if event.change is Change.READ and isinstance(event.row.author, int):
             with suppress(Refusal):  # On a full disk the flag still says that it was read.
-                self._state.change("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?)", *values)
+                self._receipts.add(event.row.id, event.box, event.row.author)
+
+    def confirm_by_reply(self, event: MailChanged) -> None:
+        """Whoever replies to a message has seen it, so its handover is confirmed."""
+        if event.change is Change.SENT and self._handovers.of(event.box):
+            for parent in self._find.by_message_id(event.box.number, event.row.parent):
+                self._handovers.drop(event.box, parent.id)

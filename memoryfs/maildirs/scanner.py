@@ -6,16 +6,17 @@ import logging
 import os
 import sqlite3
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
+from memoryfs.base.progress import Progress
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.inventory import Inventory
 from memoryfs.catalog.rows import Row
-from memoryfs.catalog.views import PAGE
 from memoryfs.formats import maildir, mime
 from memoryfs.runtime import workers
 from memoryfs.runtime.time_slices import TimeSlice
@@ -24,19 +25,22 @@ log = logging.getLogger(__name__)
 
 _LATEST_STAMP = 253_402_300_799_000_000  # the end of 9999, so that names keep their width
 _RUN = 1000
-_HAS_FILE = "SELECT 1 FROM mail WHERE box = ? AND uniq = ? AND origin = ? AND file = ?"
 
 
 class Scanner:
-    def __init__(self, catalog: Catalog, filing: Filing) -> None:
-        self._catalog, self._filing, self._find = catalog, filing, Finder(catalog)
+    def __init__(
+        self, catalog: Catalog, inventory: Inventory, find: Finder, filing: Filing
+    ) -> None:
+        self._catalog = catalog
+        self._inventory = inventory
+        self._find = find
+        self._filing = filing
         self.unfinished: set[tuple[Box, int, bytes]] = set()  # files that are still being written
-        self.on_progress: Callable[[int, int], None] = lambda done, total: None
         self.last_stamp = 0
 
     def agrees(self, box: Box, origin: int, file: bytes, exists: bool) -> bool:
-        values = box.number, maildir.unique_of(file), origin, file
-        return bool(self._catalog.value(_HAS_FILE, *values)) == exists
+        """Whether the catalog has a row for the file exactly if it `exists`."""
+        return self._inventory.has_file(box, origin, file) == exists
 
     async def differences(self, box: Box, origin: int) -> set[bytes]:
         """The files that are only on disk or only in the catalog."""
@@ -45,22 +49,15 @@ class Scanner:
         for file in maildir.files(box.maildirs[origin]):
             files.add(file)
             await time_slice.give_way()
-        query = (
-            "SELECT uniq, seq, origin, file FROM mail INDEXED BY by_file"
-            f" WHERE box = ? AND (uniq, seq) > (?, ?) ORDER BY uniq, seq LIMIT {PAGE}"
-        )
-        position = (b"", 0)
-        while page := self._catalog.run(query, (box.number, *position)).fetchall():
-            known = {each[3] for each in page if each[2] == origin}
+        for known in self._inventory.files(box, origin):
             gone |= known - files
             files -= known
-            position = page[-1][:2]
             await time_slice.give_way()
         files |= gone
         return files
 
     async def reconcile(
-        self, box: Box, origin: int, files: Iterable[bytes], quietly: bool
+        self, box: Box, origin: int, files: Iterable[bytes], quietly: bool, progress: Progress
     ) -> list[bytes]:
         """Take in those of the files that exist, oldest first, and give the others."""
         present, missing, time_slice = [], [], TimeSlice()
@@ -87,7 +84,7 @@ class Scanner:
                 log.exception("cannot take in %r in the box %s", file, box.name)
             if done % 1000 == 0:
                 self._catalog.commit()
-                self.on_progress(done, len(present))
+                progress(done, len(present))
             await time_slice.give_way()
         return missing
 
@@ -96,15 +93,6 @@ class Scanner:
         for file in files:
             if (row := self._row_at(box, origin, file)) and self._stamp(box, origin, file) is None:
                 self._filing.remove(row)
-            await time_slice.give_way()
-
-    async def clear(self, box: Box) -> None:
-        self._catalog.run("DELETE FROM facts WHERE key GLOB ?", (f"folder {box.number} *",))
-        self._catalog.run("DELETE FROM mentions WHERE box = ?", (box.number,))
-        time_slice = TimeSlice()
-        while rows := self._catalog.rows("WHERE box = ? LIMIT 16", box.number):
-            for row in rows:
-                self._catalog.delete(row)
             await time_slice.give_way()
 
     async def _take_in(self, box: Box, origin: int, file: bytes, stamp: int, quietly: bool) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 
+from memoryfs.base.clock import now, sortable
 from memoryfs.base.home import Home
-from memoryfs.base.text import file_name, now, sortable
-from memoryfs.boxes.boxes import Box, Boxes
+from memoryfs.base.text import file_name
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 
 _STAGED = b".staged"
 _MOST_IDLE = 16

@@ -13,11 +13,15 @@ from weakref import WeakKeyDictionary
 import trio
 from inotify_simple import INotify, flags
 
+from memoryfs.base.events import EventBus
 from memoryfs.base.home import Home
+from memoryfs.base.progress import Progress, unwatched
 from memoryfs.base.refusal import Refusal, surviving
-from memoryfs.boxes.boxes import Box, Boxes
-from memoryfs.catalog.catalog import Catalog
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.catalog.inventory import Inventory
 from memoryfs.formats.maildir import Origin
+from memoryfs.maildirs.events import ConfigFileChanged, MaildirFailed
 from memoryfs.maildirs.scanner import Scanner
 
 log = logging.getLogger(__name__)
@@ -37,8 +41,21 @@ _SETTLED_NS = 20_000_000  # A folder's time is coarse: it may not show a change 
 class Watcher:
     """Hands changes in the maildirs to the intake. It polls a folder that inotify cannot watch."""
 
-    def __init__(self, home: Home, boxes: Boxes, catalog: Catalog, scanner: Scanner) -> None:
-        self._home, self._boxes, self._catalog, self._scanner = home, boxes, catalog, scanner
+    def __init__(
+        self,
+        home: Home,
+        boxes: Boxes,
+        inventory: Inventory,
+        scanner: Scanner,
+        bus: EventBus,
+        nursery: trio.Nursery,
+    ) -> None:
+        self._home = home
+        self._boxes = boxes
+        self._inventory = inventory
+        self._scanner = scanner
+        self._bus = bus
+        self._nursery = nursery
         signal.signal(signal.SIGIO, signal.SIG_IGN)  # sent if someone breaks Intake's lease
         try:
             self._inotify = INotify(nonblocking=True)
@@ -55,9 +72,6 @@ class Watcher:
         self._changed: set[tuple[Box, int]] = set()
         self._locks: WeakKeyDictionary[Box, trio.Lock] = WeakKeyDictionary()
         self._polled: dict[tuple[Box, int], str] = {}  # maildirs with no watch, as last seen
-        self.nursery: trio.Nursery
-        self.on_config: Callable[[], None] = lambda: None
-        self.on_fault: Callable[[Box, str], None] = lambda box, cause: None
 
     async def catch_up_at_start(self) -> None:
         self._adopt_strangers()
@@ -66,7 +80,7 @@ class Watcher:
         # Mail is local if its sender's sent/ holds it, so every sent/ comes first.
         for origin in sorted(Origin, key=lambda each: each != Origin.SENT):
             for box in self._boxes:
-                known = self._catalog.fact(f"folder {box.number} {origin}")
+                known = self._inventory.signature(box, origin)
                 if origin in box.maildirs and known != _signature(box, origin)[0]:
                     await self.look(box, {int(origin): None}, quietly=True)
 
@@ -119,7 +133,7 @@ class Watcher:
             if place := self._places.get(watch):
                 self._sort_event(work, *place, mask, name)
             elif watch == self._home_watch and name == "config.toml":
-                self.on_config()
+                self._bus.publish(ConfigFileChanged())
             elif watch == self._boxes_watch and (box := self._boxes.by_name.get(name)):
                 work[box] |= self._rewatch(box)
             elif watch == self._boxes_watch:
@@ -143,27 +157,31 @@ class Watcher:
         self.drain()
         for (box, origin), (signature, changed_at) in signatures.items():
             if not box.unsettled and abs(time.time_ns() - changed_at) > _SETTLED_NS:
-                self._catalog.set_fact(f"folder {box.number} {origin}", signature)
+                self._inventory.set_signature(box, origin, signature)
                 self._changed.discard((box, origin))
 
-    async def look(self, box: Box, changes: Changes, quietly: bool = False) -> None:
+    async def look(
+        self, box: Box, changes: Changes, quietly: bool = False, progress: Progress = unwatched
+    ) -> None:
         async with self._locks.setdefault(box, trio.Lock()):
             for origin in sorted(changes, key=lambda each: each != Origin.SENT):
                 if origin in box.maildirs:
-                    await self._look_at(box, origin, changes[origin], quietly)
+                    await self._look_at(box, origin, changes[origin], quietly, progress)
 
-    async def rebuild(self, box: Box, meanwhile: Callable[[], None] = lambda: None) -> None:
+    async def rebuild(
+        self, box: Box, meanwhile: Callable[[], None] = lambda: None, progress: Progress = unwatched
+    ) -> None:
         """Derive the box's rows again. `meanwhile` is called when it has none."""
         settle = box.unsettle()
         self._rebuilding.add(box)
         try:
             async with self._locks.setdefault(box, trio.Lock()):
-                await self._scanner.clear(box)
+                await self._inventory.clear(box)
                 meanwhile()
             if box.exists:
                 self.unwatch(box)
                 self.watch(box)
-            await self.look(box, dict.fromkeys(box.maildirs), quietly=True)
+            await self.look(box, dict.fromkeys(box.maildirs), quietly=True, progress=progress)
         finally:
             self._rebuilding.discard(box)
             settle()
@@ -174,12 +192,12 @@ class Watcher:
             await next(iter(self._rebuilding)).settled()
 
     async def _look_at(
-        self, box: Box, origin: int, files: set[bytes] | None, quietly: bool
+        self, box: Box, origin: int, files: set[bytes] | None, quietly: bool, progress: Progress
     ) -> None:
         self._changed.add((box, origin))
         if files is None:
             files = await self._scanner.differences(box, origin)
-        missing = await self._scanner.reconcile(box, origin, files, quietly)
+        missing = await self._scanner.reconcile(box, origin, files, quietly, progress)
         await self._scanner.forget(box, origin, missing)
 
     def _sort_event(
@@ -195,15 +213,12 @@ class Watcher:
             _note(work[box], origin, file)
 
     def _after_overflow(self, work: dict[Box, Changes]) -> None:
-        self.on_config()
+        self._bus.publish(ConfigFileChanged())
         self._adopt_strangers(work)
         for box in self._boxes:
             self.watch(box)
             for origin in box.maildirs:
-                if (
-                    self._catalog.fact(f"folder {box.number} {origin}")
-                    != _signature(box, origin)[0]
-                ):
+                if self._inventory.signature(box, origin) != _signature(box, origin)[0]:
                     work[box][int(origin)] = None
 
     def _start_polling(self, box: Box, origin: int) -> None:
@@ -227,7 +242,11 @@ class Watcher:
         for origin in replaced.keys() & {Origin.RECEIVED, Origin.ATTACHED}:
             if not os.path.isdir(box.maildirs[origin]):
                 path = os.fsdecode(box.maildirs[origin])
-                self.on_fault(box, f"the maildir {path} is gone; its mail shows when it is back")
+                self._bus.publish(
+                    MaildirFailed(
+                        box, f"the maildir {path} is gone; its mail shows when it is back"
+                    )
+                )
         return replaced
 
     def _adopt_strangers(self, work: dict[Box, Changes] | None = None) -> None:
@@ -242,13 +261,13 @@ class Watcher:
     def start(self, work: dict[Box, Changes]) -> None:
         for box, changes in work.items():
             if changes:
-                self.nursery.start_soon(self._look_and_settle, box, changes, box.unsettle())
+                self._nursery.start_soon(self._look_and_settle, box, changes, box.unsettle())
 
     async def _look_and_settle(self, box: Box, changes: Changes, done: Callable[[], None]) -> None:
         try:
             await self.look(box, changes)
         except OSError as error:
-            self.on_fault(box, f"cannot read the maildir: {error.strerror}")
+            self._bus.publish(MaildirFailed(box, f"cannot read the maildir: {error.strerror}"))
         finally:
             done()
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.formats.compose import write_all
 from memoryfs.maildirs.spool import Spool
 

@@ -9,12 +9,15 @@ import os
 from email.utils import formatdate
 from pathlib import Path
 
+from memoryfs.base.config import Config
 from memoryfs.base.text import one_line
-from memoryfs.boxes.boxes import Box
-from memoryfs.catalog.history import CREATED, DELETED, note_header
+from memoryfs.boxes.box import Box
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.history import CREATED, DELETED, History, note_header
 from memoryfs.formats import compose, mime
 from memoryfs.formats.compose import new_message_id
-from memoryfs.maildirs.store import Store
+from memoryfs.maildirs.delivery import Delivery
+from memoryfs.runtime.syncer import Syncer
 
 FINGERPRINT = "Memoryfs-Fingerprint"  # the header by which a purge follows a move; see note_moves
 
@@ -35,8 +38,14 @@ def note_paths(box: Box, folder: str = "") -> list[str]:
 class Notes:
     """Paths are relative to `memory/`."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._history = store, store.history
+    def __init__(
+        self, config: Config, syncer: Syncer, find: Finder, history: History, delivery: Delivery
+    ) -> None:
+        self._config = config
+        self._syncer = syncer
+        self._find = find
+        self._history = history
+        self._delivery = delivery
 
     def record(self, box: Box, path: str, moved_from: str = "", mtime: int = 0) -> None:
         """Store what is now at `path`, a file or nothing, unless that is the latest version.
@@ -45,7 +54,7 @@ class Notes:
         """
         file = Path(notebook(box), path)
         exists = _is_note(file)
-        self._store.syncer.soon(*map(bytes, [file, file.parent] if exists else [file.parent]))
+        self._syncer.soon(*map(bytes, [file, file.parent] if exists else [file.parent]))
         if exists:
             mtime = file.stat().st_mtime_ns
         if not has_versions(path):
@@ -94,24 +103,23 @@ class Notes:
             self.record(box, path)
 
     def _restore(self, box: Box, path: str, seq: int) -> None:
-        row = self._store.find.by_seq(seq)
+        row = self._find.by_seq(seq)
         if row and has_versions(path) and not path.startswith("/"):
             file = Path(notebook(box), path)
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(mime.read_exact_body(self._store.path_of(row)))
+            file.write_bytes(mime.read_exact_body(self._find.path_of(row)))
 
     def _deliver(self, box: Box, path: str, content: bytes, about: dict[str, str]) -> None:
-        store = self._store
-        address = f"{box.name}@{store.domain}"
+        address = f"{box.name}@{self._config.domain}"
         fields = {
             "From": address,
             "To": address,
             "Date": formatdate(localtime=True),
             "Subject": one_line(path),
-            "Message-ID": new_message_id(store.domain),
+            "Message-ID": new_message_id(self._config.domain),
             **about,
         }
-        store.deliver(compose.plain_message(fields, content))
+        self._delivery.deliver(compose.plain_message(fields, content))
 
 
 def _is_note(file: Path) -> bool:

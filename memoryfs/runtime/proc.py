@@ -3,7 +3,10 @@
 import os
 import re
 import signal
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 from memoryfs.base import linux
 
@@ -75,3 +78,41 @@ class Offspring:
         }
         self._passed_over |= victims
         return bool(victims)
+
+
+class Process(NamedTuple):
+    """One process, told from a later one with the same pid by when it started."""
+
+    pid: int
+    born: int  # in ticks since boot
+
+    @property
+    def has_ended(self) -> bool:
+        """Always false of `UNSEEN`, since /proc cannot tell."""
+        return find_process(self.pid) != self
+
+
+UNSEEN = Process(0, 0)  # stands for a process in another pid namespace
+
+
+def find_process(pid: int) -> Process:
+    """The live process with this pid, or `UNSEEN`."""
+    return next(lineage(pid), (UNSEEN, ""))[0]
+
+
+def lineage(pid: int) -> Iterator[tuple[Process, str]]:
+    """The process, if it lives, and then its ancestors, each with its name."""
+    while pid:
+        start, _, rest = read_proc(f"{pid}/stat").rpartition(b")")
+        fields = rest.split()
+        if not fields or fields[0] == b"Z":
+            return
+        yield Process(pid, int(fields[19])), os.fsdecode(start.partition(b"(")[2])
+        pid = int(fields[1])
+
+
+def shares_pids(caller: int) -> bool:
+    """False in a container or a sandbox that numbers processes its own way."""
+    with suppress(OSError):
+        return os.path.samefile(f"/proc/{caller}/ns/pid", "/proc/self/ns/pid")
+    return False

@@ -1,7 +1,6 @@
 """Keeping the databases current: when a box is searched, and when the server is idle."""
 
 import errno
-import json
 import logging
 import re
 import shutil
@@ -14,53 +13,50 @@ import trio
 import trio_parallel
 
 from memoryfs.base import limits
+from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.index_backlog import IndexBacklog
 from memoryfs.catalog.rows import Place, Row
-from memoryfs.catalog.views import ANY_OF, PAGE, Selection
-from memoryfs.maildirs.store import Store
+from memoryfs.catalog.views import Selection
 from memoryfs.runtime.time_slices import TimeSlice
 from memoryfs.search import index_process
 
 log = logging.getLogger(__name__)
 
 _BATCH = 500
-_STALE = (
-    f"SELECT seq FROM mail INDEXED BY stale WHERE box = ? AND stale AND seq <= ? LIMIT {_BATCH}"
-)
-_ROWS_A_SECOND = 200_000  # of counting the backlog, which then takes a hundredth of the loop
 _IDLE_SECONDS = 1
 _PLACE_TAGS = ("inbox", "archived", "sent", "memory")
-_SEARCHED = f"place <= {Place.MEMORY} AND NOT echo"
 # notmuch wants a capital for a prefix of ours. Quoted phrases are left alone.
 _topic_prefix = re.compile(r'("[^"]*")|(?<![^\s(])topic:')
 
 
 class Indexer:
-    def __init__(self, store: Store, processes: trio_parallel.WorkerContext) -> None:
-        self._store, self._catalog, self._processes = store, store.catalog, processes
+    def __init__(
+        self,
+        home: Home,
+        catalog: Catalog,
+        boxes: Boxes,
+        find: Finder,
+        backlog: IndexBacklog,
+        processes: trio_parallel.WorkerContext,
+    ) -> None:
+        self._home = home
+        self._catalog = catalog
+        self._boxes = boxes
+        self._find = find
+        self._backlog = backlog
+        self._processes = processes
         self._locks: dict[int, trio.Lock] = defaultdict(trio.Lock)
-        self._backlog, self._counted_at = 0, trio.current_time()
         self._limiter = trio.CapacityLimiter(3)
-
-    def backlog(self) -> int:
-        """Counting a long one stalls the loop, so that count stands for a while."""
-        if trio.current_time() >= self._counted_at + self._backlog / _ROWS_A_SECOND:
-            self._counted_at = trio.current_time()
-            count = "SELECT count(*) FROM mail INDEXED BY stale WHERE stale"
-            self._backlog = int(self._catalog.value(count))
-        return self._backlog
 
     async def search(self, box: Box, query: str) -> Selection:
         query = _topic_prefix.sub(lambda match: match[1] or "Topic:", query)
         ids = await self._healing(box, self._catch_up, query, None)
-        found, time_slice = list[tuple[int, int]](), TimeSlice()
-        rows = f"SELECT stamp, seq FROM mail INDEXED BY by_id WHERE id {ANY_OF} AND box = ?"
-        for start in range(0, len(ids), PAGE):
-            values = (json.dumps(ids[start : start + PAGE]), box.number)
-            found += self._catalog.run(f"{rows} AND {_SEARCHED}", values)
-            await time_slice.give_way()
-        return Selection(self._catalog, [seq for _, seq in sorted(found)])
+        return await self._backlog.hits(box, ids)
 
     async def update(self, box: Box, on_batch: Callable[[int], None]) -> None:
         await self._healing(box, self._catch_up, None, on_batch)
@@ -74,7 +70,9 @@ class Indexer:
         seen = None
         while True:
             await trio.sleep(_IDLE_SECONDS)
-            while seen == self._catalog.last_seq and (box := self._box_behind()):
+            while seen == self._catalog.last_seq and (
+                box := self._boxes.by_number.get(self._backlog.any_box())
+            ):
                 try:
                     await self._healing(box, self._step, self._catalog.last_seq, None)
                 except sqlite3.Error:
@@ -83,10 +81,6 @@ class Indexer:
                     log.warning("cannot index %s: %s", box.name, error)
                     await trio.sleep(60)
             seen = self._catalog.last_seq
-
-    def _box_behind(self) -> Box | None:
-        number = self._catalog.value("SELECT box FROM mail INDEXED BY stale WHERE stale LIMIT 1")
-        return self._store.boxes.by_number.get(number)
 
     async def _healing(self, box: Box, job: Callable[..., Any], *args: object) -> list[str]:
         """Do a job, again if the process died, and on a new database if that is damaged."""
@@ -115,11 +109,11 @@ class Indexer:
 
     async def _step(self, box: Box, until: int, query: str | None) -> list[str] | None:
         """Index one batch. With the last one the query is answered; before it, None."""
-        seqs = self._catalog.column(_STALE, box.number, until)
+        seqs = self._backlog.batch(box, until, _BATCH)
         is_last, items, time_slice = len(seqs) < _BATCH, [], TimeSlice()
         for seq in seqs:
-            self._catalog.run("UPDATE mail SET stale = 2 WHERE seq = ?", (seq,))
-            row = self._store.find.by_seq(seq)
+            self._backlog.start(seq)
+            row = self._find.by_seq(seq)
             if row and not row.echo and row.place != Place.HIDDEN:
                 items.append(self._item(row))
             await time_slice.give_way()
@@ -130,7 +124,7 @@ class Indexer:
                 await self._work_alone(box, item)
             ids = await self._work(box, [], query if is_last else None)
         for seq in seqs:
-            self._catalog.run("UPDATE mail SET stale = 0 WHERE seq = ? AND stale = 2", (seq,))
+            self._backlog.finish(seq)
             await time_slice.give_way()
         return ids if is_last else None
 
@@ -162,23 +156,17 @@ class Indexer:
 
     async def _start_anew(self, box: Box) -> None:
         await trio.to_thread.run_sync(shutil.rmtree, self._folder(box), True)
-        time_slice = TimeSlice()
-        for place in Place:
-            for page in self._store.views.place(box, place).pages("stale"):
-                seqs = json.dumps([seq for _, seq, stale in page if stale != 1])
-                self._catalog.run(f"UPDATE mail SET stale = 1 WHERE seq {ANY_OF}", (seqs,))
-                await time_slice.give_way()
-        self._catalog.commit()
+        await self._backlog.add_all(box)
         await self._in_child(index_process.create, self._folder(box))
 
     def _item(self, row: Row) -> index_process.Item:
         # To notmuch, files with one Message-ID are one message. It gets the tags of them all.
-        rows = self._store.find.by_message_id(row.box, row.message_id) or [row]
+        rows = self._find.by_message_id(row.box, row.message_id) or [row]
         tags = {tag for each in rows if each.place <= Place.MEMORY for tag in _tags_of(each)}
-        return row.id, self._store.path_of(row), list(tags)
+        return row.id, self._find.path_of(row), list(tags)
 
     def _folder(self, box: Box) -> str:
-        return f"{self._store.home.cache}/index/{box.number}"
+        return f"{self._home.cache}/index/{box.number}"
 
 
 def _tags_of(row: Row) -> list[str]:

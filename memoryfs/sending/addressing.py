@@ -9,16 +9,19 @@ from functools import lru_cache
 from time import time
 
 from memoryfs.base import limits
+from memoryfs.base.config import Config
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
-from memoryfs.boxes.boxes import Box, reached, subscribers
+from memoryfs.boxes.box import Box, reached, subscribers
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.exemptions import Exemptions
+from memoryfs.catalog.filing import Filing
+from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import EXTERNAL, Row, priority_name
 from memoryfs.formats import headers, maildir, mime
 from memoryfs.formats.compose import Fields, Recipe, new_message_id
 from memoryfs.formats.maildir import SEEN, Origin
 from memoryfs.formats.send_request import SendRequest, Target
-from memoryfs.maildirs.marks import path_of
-from memoryfs.maildirs.store import Store
 
 Recipient = Box | str  # a string is an address on another host
 
@@ -61,14 +64,26 @@ class _Basis:
 
 
 class Addressing:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self.live_sessions: Callable[[], Iterable[Box]] = list
+    def __init__(
+        self,
+        config: Config,
+        boxes: Boxes,
+        exemptions: Exemptions,
+        find: Finder,
+        filing: Filing,
+        live_sessions: Callable[[], Iterable[Box]],
+    ) -> None:
+        self._config = config
+        self._boxes = boxes
+        self._exemptions = exemptions
+        self._find = find
+        self._filing = filing
+        self._live_sessions = live_sessions
 
     def plan(self, sender: Box, target: Target, request: SendRequest) -> Plan:
         given = request.fields
         basis, recipients = self._address(sender, target, given)
-        domain = self._store.domain
+        domain = self._config.domain
         fields = {
             "From": f"{sender.name}@{domain}",
             "To": "",
@@ -122,11 +137,11 @@ class Addressing:
         return list(headers.addresses(wanted)) or [record["from"].removesuffix(EXTERNAL)]
 
     def header_block(self, row: Row) -> headers.Block:
-        return headers.split(mime.load(self._store.path_of(row), limits.STORED_HEADER_BYTES))
+        return headers.split(mime.load(self._find.path_of(row), limits.STORED_HEADER_BYTES))
 
     def _check_sender(self, sender: Box, claimed: str) -> None:
         for address in listed(claimed):
-            if self._store.boxes.get(self._store.filing.short(address)) is not sender:
+            if self._boxes.get(self._filing.short(address)) is not sender:
                 cause = f"From names {quoted(address)}, but this is the outbox of {sender.name}"
                 raise Refusal(errno.EINVAL, cause)
 
@@ -136,16 +151,16 @@ class Addressing:
         for address in addresses:
             if address.lower() != EVERYONE:
                 found.append(self._recipient(address))
-            elif others := [box for box in self.live_sessions() if box is not sender]:
+            elif others := [box for box in self._live_sessions() if box is not sender]:
                 found += others
             else:
                 raise Refusal(errno.ENXIO, "@all is nobody: no other session is live")
         return found
 
     def _recipient(self, address: str) -> Recipient:
-        name, settings = self._store.filing.short(address.lower()), self._store.settings
+        name, settings = self._filing.short(address.lower()), self._config.settings
         if "@" not in name[1:]:
-            return self._store.boxes.named(name)
+            return self._boxes.named(name)
         remote = _remote_address.fullmatch(name)
         if remote and settings.sendmail and remote[1] in settings.relay_domains:
             return name
@@ -154,12 +169,12 @@ class Addressing:
 
     def _reachable(self, sender: Box, addresses: Iterable[str]) -> list[Recipient]:
         """Of an earlier message's recipients, the others that still exist."""
-        names = (self._store.filing.short(each) for each in addresses)
-        found = (self._recipient(n) if "@" in n else self._store.boxes.get(n) for n in names)
+        names = (self._filing.short(each) for each in addresses)
+        found = (self._recipient(n) if "@" in n else self._boxes.get(n) for n in names)
         return [each for each in found if each and each is not sender]
 
     def _basis(self, sender: Box, target: Target, given: dict[str, str]) -> _Basis:
-        find = self._store.find
+        find = self._find
         if target.verb == "fix":
             return self._correction(sender, find.named(sender, target.argument))
         if target.verb:
@@ -178,12 +193,12 @@ class Addressing:
 
     def pointed_at(self, box: Box, pointer: str) -> Row | None:
         """A header may give an id or a Message-ID."""
-        rows = self._store.find.by_message_id(box.number, bracketed(pointer)[1:-1])
+        rows = self._find.by_message_id(box.number, bracketed(pointer)[1:-1])
         own_first = sorted(rows, key=lambda row: row.author != box.number)
-        return self._store.find.get(box, pointer) or next(iter(own_first), None)
+        return self._find.get(box, pointer) or next(iter(own_first), None)
 
     def _threading(self, box: Box, row: Row) -> Fields:
-        references = self._references(mime.read_head(path_of(box, row)), row)
+        references = self._references(mime.read_head(self._find.path_of(row)), row)
         return {"In-Reply-To": f"<{row.message_id}> ({row.id})", "References": references}
 
     @staticmethod
@@ -196,7 +211,7 @@ class Addressing:
     def _reply(self, sender: Box, row: Row, to_all: bool) -> _Basis:
         if row.origin == Origin.NOTES:
             raise Refusal(errno.EINVAL, f"{row.id} is a note, not mail")
-        newest = self._store.find.newest(row)
+        newest = self._find.newest(row)
         if SEEN in maildir.flags_of(newest.file):  # Who has read the correction answers that.
             row = newest
         record = row.record
@@ -214,8 +229,8 @@ class Addressing:
     def _correction(self, sender: Box, row: Row) -> _Basis:
         if row.author != sender.number or row.origin == Origin.NOTES:
             raise Refusal(errno.EACCES, f"{row.id} is not mail that {sender.name} sent")
-        row = self._store.find.newest(row)
-        head = mime.read_head(path_of(sender, row))
+        row = self._find.newest(row)
+        head = mime.read_head(self._find.path_of(row))
         parent = head.parent
         comment = f" ({parent.id})" if parent.id else ""
         fields = {
@@ -230,14 +245,12 @@ class Addressing:
             "References": self._references(head, row),
             "Supersedes": f"<{row.message_id}> ({row.id})",
         }
-        boxes = self._store.boxes.by_number
-        copies = self._store.find.holders(row.id)
+        boxes = self._boxes.by_number
+        copies = self._find.holders(row.id)
         holders: list[Recipient] = [boxes[each.box] for each in copies]
-        exempt = {
-            boxes[each.box] for each in copies if self._store.exemptions.covers(each.id, each.box)
-        }
+        exempt = {boxes[each.box] for each in copies if self._exemptions.covers(each.id, each.box)}
         # A box that is being rebuilt holds it without having a row for it.
-        named = map(self._store.boxes.get, head.recipients)
+        named = map(self._boxes.get, head.recipients)
         holders += [box for box in named if box and box.unsettled]
         holders += [self._recipient(each) for each in head.recipients if "@" in each]
         return _Basis(fields, holders=holders, exempt=exempt)

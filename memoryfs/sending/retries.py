@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import clip
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.catalog.filing import Filing
+from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import compose, headers, mime
 from memoryfs.formats.maildir import Origin
 from memoryfs.formats.send_request import SendRequest, Target
-from memoryfs.maildirs.store import Store
 from memoryfs.sending.addressing import EVERYONE, EVERYONE_FIELD, Addressing, bracketed, listed
 
 _KEY_DOMAIN = ".memoryfs.invalid"  # The commands write a key as <KEY@BOX.memoryfs.invalid>.
@@ -48,15 +50,18 @@ class Retries:
     Tries are compared by the addresses as written, since members and sessions come and go.
     """
 
-    def __init__(self, store: Store, addressing: Addressing) -> None:
-        self._store, self._addressing = store, addressing
+    def __init__(self, boxes: Boxes, find: Finder, filing: Filing, addressing: Addressing) -> None:
+        self._boxes = boxes
+        self._find = find
+        self._filing = filing
+        self._addressing = addressing
 
     def find(self, sender: Box, target: Target, request: SendRequest) -> Retry | None:
         """None for a new message. One that only shares an earlier one's key is refused."""
         chosen = request.fields.get("message-id")
         if not chosen or not (first := self._sent_as(sender, bracketed(chosen)[1:-1])):
             return None
-        path = self._store.path_of(first)
+        path = self._find.path_of(first)
         block = self._addressing.header_block(first)
         head = headers.head_of(block)
         if not self._has_same_parent(sender, target, request.fields, head):
@@ -74,10 +79,10 @@ class Retries:
         key, _, domain = message_id.rpartition("@")
         spellings = [message_id]
         if domain.endswith(_KEY_DOMAIN):
-            names = self._store.boxes.names_of(sender)
+            names = self._boxes.names_of(sender)
             if domain.removesuffix(_KEY_DOMAIN) in names:
                 spellings = [f"{key}@{name}{_KEY_DOMAIN}" for name in names]
-        find = self._store.find
+        find = self._find
         rows = (row for each in spellings for row in find.by_message_id(sender.number, each))
         return next((row for row in rows if row.origin == Origin.SENT), None)
 
@@ -89,7 +94,7 @@ class Retries:
             return False
         link = _parent_link(first)
         if target.verb:
-            row: Row | None = self._store.find.named(sender, target.argument)
+            row: Row | None = self._find.named(sender, target.argument)
         elif pointer := corrected or given.get("in-reply-to"):
             if not (row := self._addressing.pointed_at(sender, pointer)):
                 return link.message_id == bracketed(pointer)[1:-1]
@@ -98,7 +103,7 @@ class Retries:
         while row:  # The first try may have gone to a later version of it.
             if link.message_id == row.message_id and link.id in ("", row.id):
                 return True
-            row = self._store.find.replacement(row)
+            row = self._find.replacement(row)
         return False
 
     def _has_same_recipients(
@@ -130,8 +135,8 @@ class Retries:
 
     def _parties(self, addresses: list[str]) -> set[Box | str]:
         """Each address as its box, which lasts through renames, or else as text."""
-        names = (self._store.filing.short(each.lower()) for each in addresses)
-        return {self._store.boxes.get(name) or name for name in names}
+        names = (self._filing.short(each.lower()) for each in addresses)
+        return {self._boxes.get(name) or name for name in names}
 
 
 def _parent_link(head: headers.Head) -> headers.Link:

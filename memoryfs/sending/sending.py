@@ -9,10 +9,17 @@ from typing import TypeVar
 
 import trio
 
+from memoryfs.attention.groups import Groups
+from memoryfs.attention.guard import Guard
 from memoryfs.attention.pagers import Pagers
 from memoryfs.base import limits
+from memoryfs.base.config import Config
+from memoryfs.base.names import login_box_name
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.exemptions import Exemptions
+from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import compose, mime
 from memoryfs.formats.headers import blank_line
@@ -23,7 +30,10 @@ from memoryfs.formats.send_request import (
     parse_request,
     target_of,
 )
+from memoryfs.maildirs.delivery import Delivery
+from memoryfs.maildirs.spool import Spool
 from memoryfs.runtime import workers
+from memoryfs.runtime.syncer import Syncer
 from memoryfs.sending.addressing import Addressing, Plan, Recipient
 from memoryfs.sending.retries import Retries, Retry
 
@@ -50,20 +60,45 @@ def check_size(size: int) -> None:
 
 
 class Sending:
-    def __init__(self, pagers: Pagers) -> None:
-        self._pagers, self._store = pagers, pagers.store
-        self.addressing = Addressing(pagers.store)
-        self._retries = Retries(pagers.store, self.addressing)
+    def __init__(
+        self,
+        config: Config,
+        syncer: Syncer,
+        boxes: Boxes,
+        exemptions: Exemptions,
+        find: Finder,
+        spool: Spool,
+        delivery: Delivery,
+        pagers: Pagers,
+        guard: Guard,
+        groups: Groups,
+        addressing: Addressing,
+        retries: Retries,
+        nursery: trio.Nursery,
+    ) -> None:
+        self._config = config
+        self._syncer = syncer
+        self._boxes = boxes
+        self._exemptions = exemptions
+        self._find = find
+        self._spool = spool
+        self._delivery = delivery
+        self._pagers = pagers
+        self._guard = guard
+        self._groups = groups
+        self._addressing = addressing
+        self._retries = retries
+        self._nursery = nursery
+        self._login_name = login_box_name()
         self._reworded: set[str] = set()  # the ids whose latest retry had another text
 
     def check_name(self, box: Box, name: str) -> None:
         """Refuse what the name alone shows to be wrong."""
-        self._store.watcher.drain()  # The settings may just have changed.
         target = target_of(name)
         if target.verb or not target.is_whole:
-            recipients = self.addressing.recipients(box, target)
+            recipients = self._addressing.recipients(box, target)
             if not target.is_whole and target.verb != "fix":  # Headers may yet exempt the others.
-                self._guard(box, recipients)
+                self._check_guard(box, recipients)
 
     def check_start(self, box: Box, name: str, start: bytes) -> bool:
         """Refuse what the first bytes show to be wrong. True once no more headers can follow."""
@@ -94,10 +129,10 @@ class Sending:
         if not box.exists:
             raise Refusal(errno.ENXIO, "the box has been removed")
         if is_blank(start) and (size == len(start) or is_blank(mime.load(path))):
-            self._store.spool.discard(path)
+            self._spool.discard(path)
             return None
         plan, accepted = self._plan(box, name, start), AcceptedSend(box, name, path, seen)
-        stamp, staged = self._store.delivery.stamp(), self._store.spool.staging_path()
+        stamp, staged = self._delivery.stamp(), self._spool.staging_path()
         is_light = workers.is_light(path, size)
         if isinstance(plan, Retry):
             if is_light and workers.is_light(plan.path, os.stat(plan.path).st_size):
@@ -113,18 +148,16 @@ class Sending:
             settlers = [each.unsettle(is_send=not is_correction) for each in {box, *plan.boxes}]
         accepted.finished = trio.Event()
         settlers.append(accepted.finished.set)
-        self._store.nursery.start_soon(
-            self._send_large, accepted, plan, start, staged, stamp, settlers
-        )
+        self._nursery.start_soon(self._send_large, accepted, plan, start, staged, stamp, settlers)
         return accepted
 
     def warnings(self, sender: Box, row: Row) -> list[str]:
         """What the sender of a message should know, although it was accepted."""
         if row.author != sender.number:
             return []
-        boxes = [self._store.boxes.by_number[each.box] for each in self._store.find.holders(row.id)]
+        boxes = [self._boxes.by_number[each.box] for each in self._find.holders(row.id)]
         reworded = [_reworded(row.id)] if row.id in self._reworded else []
-        return reworded + self._pagers.groups.warnings(boxes, sender)
+        return reworded + self._groups.warnings(boxes, sender)
 
     async def on_disk(self, accepted: AcceptedSend) -> str:
         """The id, once the message would survive a power cut."""
@@ -132,18 +165,18 @@ class Sending:
             await accepted.finished.wait()
         if accepted.refusal:
             raise accepted.refusal
-        await self._store.syncer.flush(concerning=accepted.id)
+        await self._syncer.flush(concerning=accepted.id)
         return accepted.id
 
     def withdraw(self, box: Box, id: str) -> None:
-        newest = self._store.find.newest(self._store.find.named(box, id))
+        newest = self._find.newest(self._find.named(box, id))
         if newest.author == box.number and newest.record.get("status") == "withdrawn":
             return
-        plan = self.addressing.plan(box, target_of(f"fix:{newest.id}"), SendRequest())
+        plan = self._addressing.plan(box, target_of(f"fix:{newest.id}"), SendRequest())
         fields = plan.recipe.fields | {"Status": "withdrawn", "Expect": ""}
         fields["Subject"] = f"Withdrawn: {newest.id}"
         body = f"{box} has withdrawn the message {newest.id}. Do not act on it.\n"
-        self._store.deliver(compose.plain_message(fields, body.encode()))
+        self._delivery.deliver(compose.plain_message(fields, body.encode()))
 
     def refused(self, box: Box, name: str, cause: Refusal, path: bytes | None, seen: bool) -> None:
         """Record a refusal and keep its text. One that the writer has not `seen` is a notice."""
@@ -156,10 +189,10 @@ class Sending:
             try:
                 if seen:
                     pager.drafts_quota.charge(f"{box.folders}/drafts", os.stat(path).st_size, 1)
-                if draft := self._store.spool.keep(box, path, name):
+                if draft := self._spool.keep(box, path, name):
                     text += f"; kept as drafts/{draft}"
             except Refusal:
-                self._store.spool.discard(path)
+                self._spool.discard(path)
                 text += "; the text was not kept, as drafts/ is full"
             except OSError:
                 text += "; the text goes to drafts/ at the next mount"
@@ -168,34 +201,37 @@ class Sending:
             pager.notify(f"outbox/{name[:100]} was not sent: {text}")
 
     def _plan(self, box: Box, name: str, start: bytes) -> Plan | Retry:
-        """Or the message that this one repeats."""
+        """Plan the send, or return the earlier message if this Message-ID was sent already."""
         target = target_of(name)
         request = parse_request(start, target.is_whole)
         if retry := self._retries.find(box, target, request):
             return retry
-        plan = self.addressing.plan(box, target, request)
+        plan = self._addressing.plan(box, target, request)
         if plan.counts_for_guard:
-            self._guard(box, plan.recipients)
+            self._check_guard(box, plan.recipients)
         return plan
 
-    def _guard(self, sender: Box, recipients: list[Recipient]) -> None:
-        if not self._pagers.is_human(sender):
-            self._pagers.guard.check(sender, recipients, self._store.settings.turn_limit)
+    def _check_guard(self, sender: Box, recipients: list[Recipient]) -> None:
+        if not self._is_humans(sender):
+            self._guard.check(sender, recipients, self._config.settings.turn_limit)
+
+    def _is_humans(self, box: Box) -> bool:
+        return box is self._boxes.get(self._login_name)
 
     def _commit(
         self, accepted: AcceptedSend, plan: Plan, staged: bytes, letter: mime.Summary, stamp: int
     ) -> None:
-        groups = self._pagers.groups
+        groups = self._groups
         if letter.head.expects_reply:
             exempt = [*plan.exempt, *groups.staffed(plan.boxes, plan.sender)]
-            self._store.exemptions.add(letter.id, (box for box in exempt if box.exists))
-        self._store.delivery.commit(staged, letter, stamp, accepted.path)
+            self._exemptions.add(letter.id, (box for box in exempt if box.exists))
+        self._delivery.commit(staged, letter, stamp, accepted.path)
         accepted.id = letter.id
-        if self._pagers.is_human(plan.sender):
+        if self._is_humans(plan.sender):
             for recipient in plan.recipients:
-                self._pagers.guard.human_spoke(recipient)
+                self._guard.human_spoke(recipient)
         elif plan.counts_for_guard:
-            self._pagers.guard.sent(plan.sender, plan.recipients)
+            self._guard.sent(plan.sender, plan.recipients)
         if not accepted.seen:
             for warning in groups.warnings(plan.boxes, plan.sender):
                 with suppress(Refusal):  # A full disk must not turn a send into a refusal.
@@ -210,7 +246,7 @@ class Sending:
             self.refused(accepted.box, accepted.name, cause, accepted.path, accepted.seen)
         else:
             self._reworded.discard(retry.id)
-            self._store.spool.discard(accepted.path)
+            self._spool.discard(accepted.path)
 
     async def _send_large(
         self,

@@ -7,8 +7,10 @@ from itertools import islice
 from memoryfs.attention.framing import defused
 from memoryfs.attention.pager import Pager
 from memoryfs.base.text import clip, one_line
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
+from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
+from memoryfs.catalog.views import Views
 from memoryfs.notes.notes import has_versions, note_paths
 
 _MOST_NAMED = 12
@@ -37,27 +39,6 @@ _CODEX = (
 )
 
 
-def briefing(pager: Pager, project: Box, live: list[Pager], client: str) -> str:
-    box, views = pager.box, pager.store.views
-    peers = sorted(set(live) - {pager}, key=lambda d: (d.box not in project.members, d.box.name))
-    news = {
-        "Live peers": _some(f"{peer.box} ({peer.state})" for peer in peers) or "none",
-        "Unread": str(pager.unread),
-        "You owe a reply to": _some(_asked(pager, row) for row in views.owed(box).rows()),
-        "You await a reply to": _some(row.id for row in views.waiting(box).rows()),
-        "Your notes, in memory/": _notes(box),
-        f"The project's notes, in ../{project}/memory/": _notes(project),
-    }
-    advice, folder = _CODEX if client == "codex" else _BY_FILE, shlex.quote(pager.folder)
-    instruction = _INSTRUCTION.format(box=box, folder=folder, project=project, advice=advice)
-    return "\n".join([instruction, "", *(f"{key}: {text}" for key, text in news.items() if text)])
-
-
-def _asked(pager: Pager, row: Row) -> str:
-    author = pager.store.boxes.by_number.get(row.author) if isinstance(row.author, int) else None
-    return f"{row.id} ({author or 'external'})"
-
-
 def _notes(box: Box) -> str:
     paths = filter(has_versions, note_paths(box))
     return _some(_shell_word(defused(one_line(clip(path, 160), 80))) for path in paths)
@@ -71,3 +52,34 @@ def _shell_word(name: str) -> str:
 def _some(names: Iterable[str]) -> str:
     first = list(islice(names, _MOST_NAMED + 1))
     return ", ".join(first[:_MOST_NAMED]) + " and more" * (len(first) > _MOST_NAMED)
+
+
+class Briefing:
+    """Writes the text that a session gets at its start, and again after a compaction."""
+
+    def __init__(self, find: Finder, views: Views) -> None:
+        self._find = find
+        self._views = views
+
+    def text(self, pager: Pager, project: Box, live: list[Pager], client: str) -> str:
+        box, views = pager.box, self._views
+        peers = sorted(
+            set(live) - {pager}, key=lambda d: (d.box not in project.members, d.box.name)
+        )
+        news = {
+            "Live peers": _some(f"{peer.box} ({peer.state})" for peer in peers) or "none",
+            "Unread": str(pager.unread),
+            "You owe a reply to": _some(self._asked(row) for row in views.owed(box).rows()),
+            "You await a reply to": _some(row.id for row in views.waiting(box).rows()),
+            "Your notes, in memory/": _notes(box),
+            f"The project's notes, in ../{project}/memory/": _notes(project),
+        }
+        advice, folder = _CODEX if client == "codex" else _BY_FILE, shlex.quote(pager.folder)
+        instruction = _INSTRUCTION.format(box=box, folder=folder, project=project, advice=advice)
+        return "\n".join(
+            [instruction, "", *(f"{key}: {text}" for key, text in news.items() if text)]
+        )
+
+    def _asked(self, row: Row) -> str:
+        author = self._find.author(row)
+        return f"{row.id} ({author or 'external'})"

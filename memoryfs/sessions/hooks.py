@@ -6,13 +6,14 @@ from functools import partial
 
 import trio
 
-from memoryfs.attention.claims import claim_next, unclaimed
-from memoryfs.attention.pager import Pager
-from memoryfs.attention.pagers import Pagers
-from memoryfs.runtime import client_process
-from memoryfs.runtime.client_process import Process
-from memoryfs.sessions import confirming, schedules
-from memoryfs.sessions.briefing import briefing
+from memoryfs.attention.claims import Claims
+from memoryfs.attention.guard import Guard
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.maildirs.freshness import Freshness
+from memoryfs.runtime.proc import Process
+from memoryfs.sessions import client_process, schedules
+from memoryfs.sessions.briefing import Briefing
+from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hook_formats import CONTEXT_BYTES, HookCall, Moment
 from memoryfs.sessions.idle_notices import IdleNotices
 from memoryfs.sessions.sessions import LiveSession, Sessions
@@ -32,9 +33,25 @@ class HookAnswer:
 class Hooks:
     """Answers the hooks of every client."""
 
-    def __init__(self, pagers: Pagers, sessions: Sessions) -> None:
-        self._pagers, self._sessions = pagers, sessions
-        self._idle_notices = IdleNotices(pagers)
+    def __init__(
+        self,
+        boxes: Boxes,
+        freshness: Freshness,
+        guard: Guard,
+        claims: Claims,
+        sessions: Sessions,
+        confirming: Confirming,
+        briefing: Briefing,
+        idle_notices: IdleNotices,
+    ) -> None:
+        self._boxes = boxes
+        self._freshness = freshness
+        self._guard = guard
+        self._claims = claims
+        self._sessions = sessions
+        self._confirming = confirming
+        self._briefing = briefing
+        self._idle_notices = idle_notices
 
     async def answer(self, request: bytes, caller: int) -> HookAnswer:
         call = HookCall.parse(request)
@@ -42,21 +59,25 @@ class Hooks:
             return HookAnswer()
         if not (live := self._session_of(call, caller)):
             return HookAnswer(_START_FIRST if call.moment is Moment.PROMPT else "")
-        await self._pagers.store.current(live.pager.box)
-        await _review(call, live.pager)
+        await self._freshness.wait(live.pager.box)
+        await self._confirming.review(call, live.pager)
         if live not in self._sessions.live:
             return HookAnswer()
-        schedules.remember(live.pager, call.scheduled_prompts)
+        schedules.remember(self._boxes, live.pager.box, call.scheduled_prompts)
         match call.moment:
             case Moment.START:
-                return HookAnswer(f"{live.pager.box}\n{call.adding(self._briefing(call, live))}\n")
+                return HookAnswer(
+                    f"{live.pager.box}\n{call.adding(self._briefing_for(call, live))}\n"
+                )
             case Moment.PROMPT:
                 self._prompted(call, live)
                 return await self._deliver(call, live)
             case Moment.TOOL:
                 live.report("busy")
                 return await self._deliver(call, live)
-            case Moment.STOP if (first := next(unclaimed(live.pager), None)) and first.priority > 0:
+            case Moment.STOP if (
+                first := next(self._claims.unclaimed(live.pager), None)
+            ) and first.priority > 0:
                 return await self._hold(call, live)
             case Moment.END if not call.clears:
                 self._sessions.end(live)
@@ -82,19 +103,19 @@ class Hooks:
             return self._sessions.revive(call.id, _process(call, caller))
         return found[0] if found else None
 
-    def _briefing(self, call: HookCall, live: LiveSession) -> str:
+    def _briefing_for(self, call: HookCall, live: LiveSession) -> str:
         project = self._sessions.project(live.session)
         pagers = [each.pager for each in self._sessions.live]
-        return briefing(live.pager, project, pagers, call.client)
+        return self._briefing.text(live.pager, project, pagers, call.client)
 
     def _prompted(self, call: HookCall, live: LiveSession) -> None:
         pager = live.pager
         live.report("busy")
         for_notices = bool(pager.notices.texts) and not pager.unread
-        is_humans = call.is_humans and not schedules.knows(pager, call.payload.text("prompt"))
+        is_humans = call.is_humans and not schedules.knows(pager.box, call.payload.text("prompt"))
         self._idle_notices.turn(pager).is_echo = for_notices and not is_humans
         if is_humans:
-            self._pagers.guard.human_spoke(pager.box)
+            self._guard.human_spoke(pager.box)
 
     async def _hold(self, call: HookCall, live: LiveSession) -> HookAnswer:
         live.report("busy")
@@ -105,36 +126,18 @@ class Hooks:
     async def _deliver(self, call: HookCall, live: LiveSession) -> HookAnswer:
         if not call.takes_mail:
             return HookAnswer()
-        opening = f"{self._briefing(call, live)}\n\n" if live.needs_briefing else ""
+        opening = f"{self._briefing_for(call, live)}\n\n" if live.needs_briefing else ""
         live.needs_briefing = False
         budget = CONTEXT_BYTES - len(opening.encode())
-        claim = claim_next(live.pager, budget, only_interrupts=call.moment is Moment.STOP)
+        claim = self._claims.claim_next(
+            live.pager, budget, only_interrupts=call.moment is Moment.STOP
+        )
         if claim.is_empty and not opening:
             return HookAnswer()
         text = opening + str(await claim.text(budget), "utf-8")
         return HookAnswer(
             f"\n{call.adding(text)}\n", partial(claim.ack, is_shown=True), claim.release
         )
-
-
-async def _review(call: HookCall, pager: Pager) -> None:
-    """Settle the box's handovers by what this event proves."""
-    if call.moment in (Moment.ASIDE, Moment.PERMISSION):
-        return
-    # A notification can join a turn that is under way, whose next request is still to come.
-    joins_turn = call.moment is Moment.PROMPT and pager.reported == "busy" and not call.is_humans
-    if call.follows_an_answer:
-        confirming.confirm_shown(pager)
-    elif not joins_turn:
-        confirming.doubt_shown(pager)
-    if call.moment in (Moment.PROMPT, Moment.TOOL) and pager.store.marks.handovers.of(pager.box):
-        await confirming.look_for_whole(pager, call.shown)
-    gave_back = confirming.give_back(pager, shown_too=False)
-    # Not after a failure, where each ring would start another request that fails.
-    if gave_back and call.moment in (Moment.STOP, Moment.FINAL_STOP):
-        pager.doorbell.forget()
-        pager.doorbell.notice_arrived()  # The doorbell ignores this if there is none.
-        pager.wake_readers()
 
 
 def _process(call: HookCall, caller: int) -> Process:

@@ -4,11 +4,14 @@ from collections import defaultdict
 from itertools import islice
 from weakref import WeakKeyDictionary
 
-from memoryfs.attention.pager import Pager
+from memoryfs.attention.pager import Pager, StateReported
 from memoryfs.attention.pagers import Pagers
-from memoryfs.base.text import now
-from memoryfs.boxes.boxes import Box
+from memoryfs.base.clock import now
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.follows import Follows
+from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Place, Row
+from memoryfs.catalog.views import Views
 
 _WORKING = ("busy", "blocked")
 _NOT_TOLD = ("dormant", "snoozed", "archived")
@@ -23,21 +26,24 @@ class Turn:
 
 
 class IdleNotices:
-    def __init__(self, pagers: Pagers) -> None:
-        self._pagers, self._store = pagers, pagers.store
+    def __init__(self, follows: Follows, find: Finder, views: Views, pagers: Pagers) -> None:
+        self._follows = follows
+        self._find = find
+        self._views = views
+        self._pagers = pagers
         self._turns: WeakKeyDictionary[Pager, Turn] = WeakKeyDictionary()
-        pagers.on_state.append(self._state_changed)
 
     def turn(self, pager: Pager) -> Turn:
         """The box's present turn, or its last."""
         return self._turns.setdefault(pager, Turn())
 
-    def _state_changed(self, pager: Pager, before: str) -> None:
+    def state_reported(self, event: StateReported) -> None:
+        pager, before = event.pager, event.before
         turn = self.turn(pager)
         if pager.reported in _WORKING and before not in _WORKING:
             turn.began, turn.is_echo = now(), False
         elif pager.reported == "dormant":
-            self._tell(pager, "ended", self._owed(pager), self._pagers.followers(pager.box))
+            self._tell(pager, "ended", self._owed(pager), self._follows.followers(pager.box))
         elif pager.reported == "idle" and before in _WORKING:
             # A listener is about to wake the box for what it has not read.
             owed = [row for row in self._owed(pager) if not (row.unread and pager.listening)]
@@ -46,14 +52,14 @@ class IdleNotices:
             # Else two boxes that follow each other would take turns for ever.
             is_news = not turn.is_echo or self._has_sent(pager)
             self._tell(
-                pager, "went idle", new, self._pagers.followers(pager.box) if is_news else []
+                pager, "went idle", new, self._follows.followers(pager.box) if is_news else []
             )
 
     def _tell(self, pager: Pager, what: str, owed: list[Row], followers: list[Box]) -> None:
         asked: dict[Box, list[str]] = defaultdict(list, {box: [] for box in followers})
         for row in owed:
-            if isinstance(row.author, int) and row.author in self._store.boxes.by_number:
-                asked[self._store.boxes.by_number[row.author]].append(row.id)
+            if author := self._find.author(row):
+                asked[author].append(row.id)
         for box, ids in asked.items():
             sent = "mail" if self._has_sent(pager) else "no mail"
             debt = f"; it still owes you a reply to {' '.join(ids[:10])}" if ids else ""
@@ -63,8 +69,8 @@ class IdleNotices:
             waiting.wake_readers()
 
     def _owed(self, pager: Pager) -> list[Row]:
-        return list(islice(self._store.views.owed(pager.box).rows(True), _MOST_QUESTIONS))
+        return list(islice(self._views.owed(pager.box).rows(True), _MOST_QUESTIONS))
 
     def _has_sent(self, pager: Pager) -> bool:
-        newest = next(self._store.views.place(pager.box, Place.SENT).rows(newest_first=True), None)
+        newest = next(self._views.place(pager.box, Place.SENT).rows(newest_first=True), None)
         return newest is not None and newest.stamp >= self.turn(pager).began

@@ -2,28 +2,30 @@
 
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 
-from memoryfs.attention.pager import Pager
 from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 
-_PROPERTY = "scheduled prompts"
 _MOST = 100
 _START = 200  # A client may shorten a long prompt when it lists its schedules.
 
 
-def remember(pager: Pager, prompts: list[str]) -> None:
-    known = _known(pager)
+def remember(boxes: Boxes, box: Box, prompts: list[str]) -> None:
+    known = _known(box)
     if new := sorted(set(map(_digest, prompts)) - set(known)):
         with suppress(Refusal):  # On a full disk, the next stop lists them again.
-            pager.store.boxes.set_property(pager.box, _PROPERTY, " ".join((known + new)[-_MOST:]))
+            digests = " ".join((known + new)[-_MOST:])
+            boxes.save(box, replace(box.properties, scheduled_prompts=digests))
 
 
-def knows(pager: Pager, prompt: str) -> bool:
-    return _digest(prompt) in _known(pager)
+def knows(box: Box, prompt: str) -> bool:
+    return _digest(prompt) in _known(box)
 
 
-def _known(pager: Pager) -> list[str]:
-    return str(pager.box.properties.get(_PROPERTY, "")).split()
+def _known(box: Box) -> list[str]:
+    return box.properties.scheduled_prompts.split()
 
 
 def _digest(prompt: str) -> str:

@@ -5,16 +5,22 @@ from dataclasses import dataclass, replace
 
 import trio
 
-from memoryfs.attention.addresses import simplified
 from memoryfs.attention.pager import Pager
 from memoryfs.attention.pagers import Pagers
-from memoryfs.attention.roster import Roster, Session
+from memoryfs.base.config import Config
+from memoryfs.base.names import is_box_name
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
-from memoryfs.boxes.boxes import Box, is_box_name
-from memoryfs.runtime.client_process import Process, StatusFile
-from memoryfs.sessions.confirming import give_back
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.session_records import Session, SessionRecords
+from memoryfs.maildirs.lifecycle import BoxLifecycle
+from memoryfs.runtime.proc import Process
+from memoryfs.sessions.addresses import simplified
+from memoryfs.sessions.client_process import StatusFile
+from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hook_formats import HookCall
+from memoryfs.sessions.roster import Roster
 
 _PATROL_SECONDS = 1
 _SWEEP_SECONDS = 600
@@ -34,13 +40,26 @@ class LiveSession:
 
 
 class Sessions:
-    def __init__(self, pagers: Pagers) -> None:
-        self._pagers, self._store, self._boxes = pagers, pagers.store, pagers.store.boxes
-        self.roster = Roster(pagers.store)
+    def __init__(
+        self,
+        config: Config,
+        boxes: Boxes,
+        records: SessionRecords,
+        lifecycle: BoxLifecycle,
+        pagers: Pagers,
+        roster: Roster,
+        confirming: Confirming,
+    ) -> None:
+        self._config = config
+        self._boxes = boxes
+        self._records = records
+        self._lifecycle = lifecycle
+        self._pagers = pagers
+        self._roster = roster
+        self._confirming = confirming
         self._live: list[LiveSession] = []
-        self._store.marks.handovers.has_session = self._has_session
-        for session in self.roster.live():
-            if box := self._boxes.get(session.address):
+        for session in records.live():
+            if box := boxes.get(session.address):
                 self._add(session, box)
 
     @property
@@ -53,7 +72,7 @@ class Sessions:
         return list(dict.fromkeys(each.pager.box for each in self.live))
 
     def project(self, session: Session) -> Box:
-        return self.roster.project(session.root) or self.roster.make_project(session.root)
+        return self._roster.project(session.root)
 
     def start(self, call: HookCall, process: Process) -> LiveSession:
         """Find or make the box of a session that begins, or that begins again."""
@@ -64,9 +83,9 @@ class Sessions:
         caller = call.caller
         seat = caller.text("seat") or simplified(caller.text("agent"))
         fresh = Session(call.id, process, call.client, "", caller.text("root"), seat, caller.ids)
-        before = self.roster.latest(call.id)
-        if call.clears and (cleared := self.roster.latest_in(process)):
-            self.roster.record(before := cleared, live=False)
+        before = self._records.latest(call.id)
+        if call.clears and (cleared := self._records.latest_in(process)):
+            self._records.record(before := cleared, live=False)
             self._live = [each for each in self._live if each.session != cleared]
         if before:
             fresh.root = before.root
@@ -74,29 +93,30 @@ class Sessions:
 
     def revive(self, id: str, process: Process) -> LiveSession | None:
         """Go on with a known conversation for which no start was reported."""
-        if before := self.roster.latest(id):
+        if before := self._records.latest(id):
             return self._place(replace(before, process=process), before)
         return None
 
     def end(self, live: LiveSession) -> None:
         box = live.pager.box
         self._live.remove(live)
-        give_back(live.pager)
+        box.has_session = box in self.boxes()
+        self._confirming.give_back(live.pager)
         if box not in self.boxes():
             live.pager.report("dormant")
         with suppress(Refusal):  # On a full disk, the next start finds the process gone.
-            self.roster.record(live.session, live=False)
-            if box not in self.boxes() and (project := self.roster.project(live.session.root)):
+            self._records.record(live.session, live=False)
+            if box not in self.boxes() and (project := self._boxes.project_at(live.session.root)):
                 self._boxes.leave(project, box)
 
     def discard(self, box: Box) -> None:
         """Remove the box if only an ended session had any use for it."""
-        is_spare = "session" in box.properties and not {"seat", "project"} & box.properties.keys()
+        is_spare = box.properties.session and not (box.properties.seat or box.properties.project)
         if is_spare and box not in self.boxes() and not box.members:
             was_renamed = box.number in self._boxes.former_names.values()
-            is_wanted = was_renamed or box.name in self._store.settings.wake
-            if not is_wanted and not self._store.holdings(box):
-                self._pagers.remove(box)
+            is_wanted = was_renamed or box.name in self._config.settings.wake
+            if not is_wanted and not self._lifecycle.holdings(box):
+                self._lifecycle.remove(box)
 
     def sweep(self) -> None:
         self.patrol()
@@ -119,10 +139,8 @@ class Sessions:
             with suppress(Refusal, OSError):  # What a full disk keeps now goes the next time.
                 self.sweep()
 
-    def _has_session(self, box: Box) -> bool:
-        return any(each.pager.box is box for each in self._live)
-
     def _add(self, session: Session, box: Box) -> LiveSession:
+        box.has_session = True
         self._live.append(
             LiveSession(session, self._pagers.of(box), StatusFile(session.process.pid))
         )
@@ -137,13 +155,13 @@ class Sessions:
         elif before and not self._obstacle(before.address, session):
             session.address = before.address
         else:
-            session.address = self.roster.new_address(session.root, session.client, session.id)
+            session.address = self._roster.new_address(session.root, session.client, session.id)
         is_new = not (before and self._boxes.get(session.address))
         live = self._move_in(session)
         if obstacle:
             live.pager.notify(f"{quoted(wish)} {obstacle}, so this session is {session.address}")
         elif wants_seat:
-            self._boxes.set_property(live.pager.box, "seat", 1)
+            self._boxes.save(live.pager.box, replace(live.pager.box.properties, seat=True))
         for name in groups.lower().replace(",", " ").split()[:_MOST_GROUPS] if is_new else ():
             self._subscribe(live.pager, name)
         return live
@@ -157,9 +175,9 @@ class Sessions:
         return ""
 
     def _move_in(self, session: Session) -> LiveSession:
-        self.roster.record(session, live=True)
+        self._records.record(session, live=True)
         box = self._named(session.address)
-        self._boxes.set_property(box, "session", session.id)
+        self._boxes.save(box, replace(box.properties, session=session.id))
         if (project := self.project(session)) is not box:
             self._boxes.join(project, box)
         live = self._add(session, box)
@@ -176,4 +194,4 @@ class Sessions:
             pager.notify(f"MEMORYFS_SUBSCRIBE: {refusal}")
 
     def _named(self, name: str) -> Box:
-        return self._boxes.get(name) or self._store.make_box(name)
+        return self._boxes.get(name) or self._lifecycle.make(name)

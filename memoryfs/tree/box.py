@@ -3,21 +3,21 @@
 import stat
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from typing import ClassVar
 
-from memoryfs.attention import overview
 from memoryfs.attention.logs import EventLog
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Place
 from memoryfs.catalog.views import View, Views
 from memoryfs.tree import readers
 from memoryfs.tree.by_id import ById
-from memoryfs.tree.context import BoxFolder, Context, Table
 from memoryfs.tree.ctl import Control, box_verbs
 from memoryfs.tree.disk import Area, AreaFolder
+from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Snapshot, json_lines, refuse_writing
 from memoryfs.tree.groupings import ByTag, ByThread, Search
 from memoryfs.tree.memory import Memory
@@ -25,6 +25,7 @@ from memoryfs.tree.messages import MessageFolder
 from memoryfs.tree.node import Attributes, Entries, Handle, Node
 from memoryfs.tree.outbox import Outbox
 from memoryfs.tree.readers import ReaderFile
+from memoryfs.tree.services import Services
 
 README = files(__package__).joinpath("README.txt").read_text()
 _BELLS = [f".doorbell-{number:02d}" for number in range(64)]
@@ -47,13 +48,14 @@ class JobFile(ReaderFile):
     """`job`. Opening it marks the box as a loop's, so that subscribers do not make it a group."""
 
     def __init__(self, folder: BoxFolder) -> None:
-        super().__init__(folder.pager, readers.Job)
-        self._folder = folder
+        super().__init__(folder, readers.Job)
 
     async def open(self, flags: int, caller: int) -> Handle:
-        await self._folder.current()
+        await self._folder.services.freshness.wait(self._folder.box)
         with suppress(Refusal):  # On a full disk, a later open leaves the mark.
-            self._folder.store.boxes.set_property(self._folder.box, "loop", 1)
+            self._folder.services.boxes.save(
+                self._folder.box, replace(self._folder.box.properties, loop=True)
+            )
         return await super().open(flags, caller)
 
 
@@ -93,7 +95,7 @@ class Member(Node, Handle):
 
 class Members(BoxFolder):
     def lookup(self, name: str, caller: int) -> Node | None:
-        member = self.store.boxes.get(name)
+        member = self.services.boxes.get(name)
         return self._file(member) if member and member in self.box.members else None
 
     def entries(self) -> Entries:
@@ -101,23 +103,23 @@ class Members(BoxFolder):
 
     def create(self, name: str, mode: int, flags: int, caller: int) -> tuple[Node, Handle]:
         with self.reporting("members"):
-            member = self.store.boxes.named(name)
-            self.store.boxes.join(self.box, member)
+            member = self.services.boxes.named(name)
+            self.services.boxes.join(self.box, member)
         return self._file(member), self._file(member)
 
     def remove(self, name: str) -> None:
-        self.store.boxes.leave(self.box, self.store.boxes.named(name))
+        self.services.boxes.leave(self.box, self.services.boxes.named(name))
 
     def _file(self, member: Box) -> Member:
-        return self.context.keep((self, member), Member)
+        return self.services.keep((self, member), Member)
 
 
 def _mail(
     label: str, view: Callable[[Views, Box], View], on_remove: str = "", on_arrival: str = ""
 ) -> Table:
     def make(f: BoxFolder) -> Node:
-        shown = partial(view, f.store.views, f.box)
-        return MessageFolder(f.context, f.box, label, shown, on_remove, on_arrival)
+        shown = partial(view, f.services.views, f.box)
+        return MessageFolder(f.services, f.box, label, shown, on_remove, on_arrival)
 
     return {label: make}
 
@@ -130,46 +132,53 @@ class BoxRoot(BoxFolder):
     has_lasting_attributes = False  # so that `stat` finds out when the server removes the box
     listed: ClassVar[Table] = {
         "README": lambda f: Snapshot(lambda: README),
-        "who": lambda f: Snapshot(lambda: overview.who_text(f.context.pagers), f.current),
-        "status": lambda f: Snapshot(lambda: overview.status_text(f.pager), f.current),
-        "errors": lambda f: Snapshot(f.pager.errors.text, f.current),
+        "who": lambda f: Snapshot(lambda: f.services.overview.who_text(), f.catch_up),
+        "status": lambda f: Snapshot(lambda: f.services.overview.status_text(f.pager), f.catch_up),
+        "errors": lambda f: Snapshot(f.pager.errors.text, f.catch_up),
         "events": lambda f: EventsFile(f.pager.events),
         "doorbell": lambda f: DoorbellLink(),
-        "outbox": lambda f: Outbox(f.context, f.box),
-        "drafts": lambda f: AreaFolder(Area(f.context, f.box, "drafts", f.pager.drafts_quota)),
+        "outbox": lambda f: Outbox(f.services, f.box),
+        "drafts": lambda f: AreaFolder(Area(f.services, f.box, "drafts", f.pager.drafts_quota)),
         **_mail("unread", Views.unread, on_remove="read", on_arrival="unread"),
         **_mail("inbox", _place(Place.INBOX), on_remove="archive", on_arrival="unarchive"),
         **_mail("archive", _place(Place.ARCHIVE), on_arrival="archive"),
         **_mail("sent", _place(Place.SENT)),
         **_mail("owed", Views.owed, on_remove="archive"),
         **_mail("waiting", Views.waiting),
-        "by-thread": lambda f: ByThread(f.context, f.box),
-        "by-tag": lambda f: ByTag(f.context, f.box),
-        "search": lambda f: Search(f.context, f.box),
-        "members": lambda f: Members(f.context, f.box),
-        "memory": lambda f: Memory(f.context, f.box),
+        "by-thread": lambda f: ByThread(f.services, f.box),
+        "by-tag": lambda f: ByTag(f.services, f.box),
+        "search": lambda f: Search(f.services, f.box),
+        "members": lambda f: Members(f.services, f.box),
+        "memory": lambda f: Memory(f.services, f.box),
     }
     unlisted: ClassVar[Table] = {
-        "by-id": lambda f: ById(f.context, f.box),
-        "ctl": lambda f: Control(f, box_verbs(f), f.pager.errors),
+        "by-id": lambda f: ById(f.services, f.box),
+        "ctl": lambda f: Control(f.catch_up, box_verbs(f), f.pager.errors),
         "last": lambda f: Snapshot(lambda: f.pager.last),
         "who.json": lambda f: Snapshot(
-            lambda: json_lines(overview.who_records(f.context.pagers)), f.current
+            lambda: json_lines(f.services.overview.who_records()), f.catch_up
         ),
         "status.json": lambda f: Snapshot(
-            lambda: json_lines([overview.status_record(f.pager)]), f.current
+            lambda: json_lines([f.services.overview.status_record(f.pager)]), f.catch_up
         ),
         **_mail(".superseded", _place(Place.SUPERSEDED)),
     }
     one_for_each_reader: ClassVar[Table] = {
-        **dict.fromkeys(_BELLS, lambda f: ReaderFile(f.pager, readers.DoorbellReader)),
-        "next": lambda f: ReaderFile(f.pager, readers.Next),
-        "take": lambda f: ReaderFile(f.pager, readers.Take),
+        **dict.fromkeys(_BELLS, lambda f: ReaderFile(f, readers.DoorbellReader)),
+        "next": lambda f: ReaderFile(f, readers.Next),
+        "take": lambda f: ReaderFile(f, readers.Take),
         "job": JobFile,
-        "changed": lambda f: ReaderFile(f.pager, readers.Changed),
-        "receipts": lambda f: ReaderFile(f.pager, readers.NewReceipts),
+        "changed": lambda f: ReaderFile(f, readers.Changed),
+        "receipts": lambda f: ReaderFile(f, readers.NewReceipts),
     }
 
+    async def settle(self) -> None:
+        """The names here do not depend on mail, so a lookup need not wait for it."""
+        self.check()
 
-def box_root(context: Context, box: Box) -> BoxRoot:
-    return context.keep(box, lambda: BoxRoot(context, box))
+    async def catch_up(self) -> None:
+        await super().settle()
+
+
+def box_root(services: Services, box: Box) -> BoxRoot:
+    return services.keep(box, lambda: BoxRoot(services, box))

@@ -6,28 +6,28 @@ from collections.abc import Hashable
 from typing import ClassVar
 
 from memoryfs.attention.framing import framed
-from memoryfs.attention.overview import Record, receipt_records, receipts_text
+from memoryfs.attention.overview import receipts_text
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
-from memoryfs.catalog.rows import Row
+from memoryfs.boxes.box import Box
+from memoryfs.catalog.rows import Record, Row
 from memoryfs.catalog.views import View
 from memoryfs.formats import mime
-from memoryfs.maildirs.store import Store
 from memoryfs.runtime import workers
-from memoryfs.tree.context import BoxFolder, Context, Table
+from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Bytes, Snapshot, json_lines, refuse_writing
 from memoryfs.tree.groupings import thread_name
 from memoryfs.tree.inode_numbers import Kind, number
 from memoryfs.tree.messages import MessageFile, MessageFolder, current_row
 from memoryfs.tree.node import Entries, Handle, Node, Symlink
 from memoryfs.tree.readers import AnswerReader, ReaderFile
+from memoryfs.tree.services import Services
 
 
 class WholeMessage(MessageFile):
     has_lasting_attributes = False  # It grows by a line when it is superseded.
 
-    def __init__(self, store: Store, row: Row) -> None:
-        super().__init__(store, number(Kind.MESSAGE, row.seq), row.size, row.stamp)
+    def __init__(self, services: Services, row: Row) -> None:
+        super().__init__(services, number(Kind.MESSAGE, row.seq), row.size, row.stamp)
 
     def check(self) -> None:
         self.size = self.row().size
@@ -47,13 +47,13 @@ class Stored(Handle):
 
 
 class Raw(MessageFile):
-    def __init__(self, store: Store, row: Row) -> None:
-        size = os.lstat(store.path_of(row)).st_size
-        super().__init__(store, number(Kind.RAW, row.seq), size, row.stamp)
+    def __init__(self, services: Services, row: Row) -> None:
+        size = os.lstat(services.find.path_of(row)).st_size
+        super().__init__(services, number(Kind.RAW, row.seq), size, row.stamp)
 
     async def open(self, flags: int, caller: int) -> Handle:
         refuse_writing(flags)
-        return Stored(self._store.path_of(self.row()))
+        return Stored(self._services.find.path_of(self.row()))
 
 
 class Quoted(Snapshot):
@@ -64,7 +64,7 @@ class Quoted(Snapshot):
 
     async def refresh(self) -> None:
         row = self._folder.row()
-        self._framed = await framed(row, self._folder.store.path_of(row))
+        self._framed = await framed(row, self._folder.services.find.path_of(row))
         await super().refresh()
 
 
@@ -74,19 +74,16 @@ class RowFolder(BoxFolder):
     has_lasting_name = False
     kind: ClassVar[Kind]
 
-    def __init__(self, context: Context, box: Box, row: Row) -> None:
-        super().__init__(context, box)
+    def __init__(self, services: Services, box: Box, row: Row) -> None:
+        super().__init__(services, box)
         self.inode, self.mtime = number(self.kind, row.seq), row.stamp * 1000
 
     @property
     def key(self) -> Hashable:
         return self.inode
 
-    async def settle(self) -> None:
-        await self.current()
-
     def row(self) -> Row:
-        return current_row(self.store, self.inode)
+        return current_row(self.services, self.inode)
 
 
 class Attachment(Node):
@@ -97,7 +94,7 @@ class Attachment(Node):
 
     async def open(self, flags: int, caller: int) -> Handle:
         refuse_writing(flags)
-        path = self._parts.store.path_of(self._parts.row())
+        path = self._parts.services.find.path_of(self._parts.row())
         return Bytes(await workers.produce(mime.read_part, path, self._name), is_cached=True)
 
 
@@ -106,14 +103,14 @@ class Attachments(RowFolder):
     _latest: ClassVar[tuple[str, dict[str, int]]] = ("", {})  # Each lookup would parse it again.
 
     async def settle(self) -> None:
-        await self.current()
+        await super().settle()
         row = self.row()
         if "attachments" not in row.record:
             Attachments._latest = row.id, {}
         elif Attachments._latest[0] != row.id:
             Attachments._latest = (
                 row.id,
-                await workers.parse(mime.read_part_sizes, self.store.path_of(row)),
+                await workers.parse(mime.read_part_sizes, self.services.find.path_of(row)),
             )
         self._sizes = Attachments._latest[1]
 
@@ -124,7 +121,7 @@ class Attachments(RowFolder):
         return ((name.encode(), self._part(name)) for name in self._sizes)
 
     def _part(self, name: str) -> Attachment:
-        return self.context.keep(
+        return self.services.keep(
             (self.inode, name), lambda: Attachment(self, name, self._sizes[name])
         )
 
@@ -132,8 +129,8 @@ class Attachments(RowFolder):
 class Replies(MessageFolder):
     has_lasting_name = False
 
-    def __init__(self, context: Context, box: Box, row: Row) -> None:
-        super().__init__(context, box, "replies", self._view)
+    def __init__(self, services: Services, box: Box, row: Row) -> None:
+        super().__init__(services, box, "replies", self._view)
         self.inode = number(Kind.REPLIES, row.seq)
 
     @property
@@ -141,18 +138,18 @@ class Replies(MessageFolder):
         return self.inode
 
     def _view(self) -> View:
-        versions = self.store.find.versions(current_row(self.store, self.inode))
-        return self.store.views.replies(self.box, versions)
+        versions = self.services.find.versions(current_row(self.services, self.inode))
+        return self.services.views.replies(self.box, versions)
 
 
 class Message(RowFolder):
     kind = Kind.BY_ID
     listed: ClassVar[Table] = {
-        "message": lambda f: WholeMessage(f.store, f.row()),
-        "raw": lambda f: Raw(f.store, f.row()),
-        "parts": lambda f: Attachments(f.context, f.box, f.row()),
+        "message": lambda f: WholeMessage(f.services, f.row()),
+        "raw": lambda f: Raw(f.services, f.row()),
+        "parts": lambda f: Attachments(f.services, f.box, f.row()),
         "receipts": lambda f: Snapshot(
-            lambda: receipts_text(f.receipts()), f.store.watcher.rebuilt
+            lambda: receipts_text(f.receipts()), f.catch_up_across_boxes
         ),
     }
     unlisted: ClassVar[Table] = {
@@ -160,35 +157,35 @@ class Message(RowFolder):
         "warnings": lambda f: Snapshot(f.warnings),
         ".json": lambda f: Snapshot(lambda: f.row().json),
         "receipts.json": lambda f: Snapshot(
-            lambda: json_lines(f.receipts()), f.store.watcher.rebuilt
+            lambda: json_lines(f.receipts()), f.catch_up_across_boxes
         ),
-        "replies": lambda f: Replies(f.context, f.box, f.row()),
-        "thread": lambda f: Symlink(lambda: f"../../by-thread/{thread_name(f.context, f.row())}"),
+        "replies": lambda f: Replies(f.services, f.box, f.row()),
+        "thread": lambda f: Symlink(lambda: f"../../by-thread/{thread_name(f.services, f.row())}"),
         "quoted": Quoted,
     }
     one_for_each_reader: ClassVar[Table] = {
-        ".answer": lambda f: ReaderFile(f.pager, AnswerReader, f.row().id),
+        ".answer": lambda f: ReaderFile(f, AnswerReader, f.row().id),
     }
 
+    async def catch_up_across_boxes(self) -> None:
+        await self.services.freshness.wait(across_boxes=True)
+
     def warnings(self) -> str:
-        return "".join(f"{line}\n" for line in self.context.sending.warnings(self.box, self.row()))
+        return "".join(f"{line}\n" for line in self.services.sending.warnings(self.box, self.row()))
 
     def receipts(self) -> list[Record]:
-        return receipt_records(self.context.pagers, self.box, self.row())
+        return self.services.overview.receipt_records(self.box, self.row())
 
 
 class ById(BoxFolder):
-    async def settle(self) -> None:
-        await self.current()
-
     def lookup(self, name: str, caller: int) -> Node | None:
         try:
-            row = self.store.find.named(self.box, name)
+            row = self.services.find.named(self.box, name)
         except Refusal as refusal:
             if refusal.code == errno.ENXIO:
                 return None
             self.pager.errors.add("by-id", refusal)
             raise
         if name == row.id:
-            return Message(self.context, self.box, row)
-        return self.context.keep((self, name, row.id), lambda: Symlink(lambda: row.id))
+            return Message(self.services, self.box, row)
+        return self.services.keep((self, name, row.id), lambda: Symlink(lambda: row.id))

@@ -3,10 +3,11 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
+from typing import Any
 
 from memoryfs.attention.doorbell import SILENT_STATES, TIMINGS
 from memoryfs.attention.logs import ErrorLog
@@ -19,9 +20,9 @@ from memoryfs.boxes.handovers import Handover
 from memoryfs.maildirs import marks
 from memoryfs.runtime.proc import process_of
 from memoryfs.runtime.time_slices import TimeSlice
-from memoryfs.tree.context import BoxFolder, PerCaller, reporting
+from memoryfs.tree.folders import BoxFolder, PerCaller, reporting
 from memoryfs.tree.generated import Bytes
-from memoryfs.tree.node import Attributes, Folder, Handle, Node
+from memoryfs.tree.node import Attributes, Handle, Node
 
 _MOST_WRITERS = 64
 
@@ -65,8 +66,12 @@ class Control(PerCaller):
 
     mode = stat.S_IFREG | 0o600
 
-    def __init__(self, folder: Folder, verbs: Mapping[str, Verb], errors: ErrorLog) -> None:
-        self._folder, self._verbs, self._errors = folder, verbs, errors
+    def __init__(
+        self, catch_up: Callable[[], Awaitable[None]], verbs: Mapping[str, Verb], errors: ErrorLog
+    ) -> None:
+        self._catch_up = catch_up
+        self._verbs = verbs
+        self._errors = errors
         self._help = "".join(f"{n} {v.usage}".strip() + "\n" for n, v in verbs.items()).encode()
         self.size = len(self._help)
         self._saves: dict[int, Commands] = {}  # by process, the latest that replaced the content
@@ -100,8 +105,7 @@ class Control(PerCaller):
     async def run(self, line: bytes) -> None:
         if not (words := _words(line)):
             return
-        if isinstance(self._folder, BoxFolder):
-            await self._folder.current()
+        await self._catch_up()
         with reporting(self._errors, "ctl"):
             name, verb = words[0].lower(), self._verbs.get(words[0].lower())
             if len(line) > limits.COMMAND_BYTES:
@@ -145,7 +149,7 @@ def box_verbs(folder: BoxFolder) -> dict[str, Verb]:
     return verbs | {
         "printed": Verb("ID...", partial(_printed, folder), 1),
         "tag": Verb("+TAG -TAG... ID...", partial(_tag, folder), 2),
-        "withdraw": Verb("ID", partial(folder.context.sending.withdraw, folder.box), 1, 1),
+        "withdraw": Verb("ID", partial(folder.services.sending.withdraw, folder.box), 1, 1),
         "state": Verb(f"{'|'.join(_STATES)} [SECONDS]", partial(_state, folder), 1, 2),
         "about": Verb("TEXT", partial(_about, folder)),
         "follow": Verb("BOX", partial(_follow, folder, True), 1, 1),
@@ -160,14 +164,14 @@ _STATES = (*REPORTED_STATES, *SILENT_STATES, "auto")
 
 
 def _mark(folder: BoxFolder, verb: str, *ids: str) -> Iterator[None]:
-    for row in [folder.store.find.named(folder.box, id) for id in ids]:
-        folder.store.marks.mark(folder.box, row.id, verb)
+    for row in [folder.services.find.named(folder.box, id) for id in ids]:
+        folder.services.marks.mark(folder.box, row.id, verb)
         yield
 
 
 def _printed(folder: BoxFolder, *ids: str) -> Iterator[None]:
-    for row in [folder.store.find.named(folder.box, id) for id in ids]:
-        folder.store.marks.hand_over(folder.box, Handover(row.id))
+    for row in [folder.services.find.named(folder.box, id) for id in ids]:
+        folder.services.marks.hand_over(folder.box, Handover(row.id))
         yield
 
 
@@ -176,8 +180,8 @@ def _tag(folder: BoxFolder, *words: str) -> Iterator[None]:
     ids = [word for word in words if word[0] not in "+-"]
     if not changes or not ids:
         raise Refusal(errno.EINVAL, "write: tag +TAG -TAG ID")
-    for row in [folder.store.find.named(folder.box, id) for id in ids]:
-        folder.store.marks.tag(folder.box, row, changes)
+    for row in [folder.services.find.named(folder.box, id) for id in ids]:
+        folder.services.marks.tag(folder.box, row, changes)
         yield
 
 
@@ -188,25 +192,30 @@ def _state(folder: BoxFolder, state: str, seconds: str = "") -> None:
     if state in SILENT_STATES:
         folder.pager.hold(state, _number(seconds) if seconds else inf)
         return
-    if "held" in folder.box.properties:
+    if folder.box.properties.held:
         folder.pager.hold(None)
     if state != "auto":
         folder.pager.report(state)
 
 
 def _about(folder: BoxFolder, *words: str) -> None:
-    folder.store.boxes.set_property(folder.box, "about", one_line(" ".join(words), 200) or None)
+    folder.services.boxes.save(
+        folder.box, replace(folder.box.properties, about=one_line(" ".join(words), 200))
+    )
 
 
 def _follow(folder: BoxFolder, wanted: bool, name: str) -> None:
-    folder.context.pagers.follow(folder.box, folder.store.boxes.named(name), wanted)
+    follows = folder.services.follows
+    change = follows.add if wanted else follows.remove
+    change(folder.box, folder.services.boxes.named(name))
 
 
 def _set(folder: BoxFolder, key: str, value: str) -> None:
     if key.lower() not in TIMINGS:
         raise Refusal(errno.EINVAL, f"only {', '.join(TIMINGS)} can be set here")
     number = None if value.lower() == "default" else _number(value)
-    folder.store.boxes.set_property(folder.box, key.lower(), number)
+    change: dict[str, Any] = {key.lower(): number}
+    folder.services.boxes.save(folder.box, replace(folder.box.properties, **change))
     folder.pager.wake_readers()
 
 

@@ -16,12 +16,13 @@ import trio
 
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.formats.compose import write_all
 from memoryfs.runtime import syncer
 from memoryfs.runtime.quota import Quota
-from memoryfs.tree.context import Context, reporting
+from memoryfs.tree.folders import reporting
 from memoryfs.tree.node import Attributes, Entries, Folder, Handle, Node
+from memoryfs.tree.services import Services
 
 WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC  # Any of these flags makes an open a writer.
 
@@ -29,8 +30,8 @@ WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC  # Any of these flags makes an 
 class Area:
     """One such folder with all that is below it. Subclasses hear of changes."""
 
-    def __init__(self, context: Context, box: Box, name: str, quota: Quota | None = None) -> None:
-        self.context, self.box, self.name = context, box, name
+    def __init__(self, services: Services, box: Box, name: str, quota: Quota | None = None) -> None:
+        self.services, self.box, self.name = services, box, name
         self._quota = quota or Quota()
 
     @property
@@ -39,14 +40,14 @@ class Area:
 
     def allow(self, size: int, growth: int, files: int = 0) -> None:
         """Refuse if a file may not grow by `growth` to `size`."""
-        with reporting(self.context.pagers.of(self.box).errors, self.name):
+        with reporting(self.services.pagers.of(self.box).errors, self.name):
             self.check_size(size)
             self._quota.charge(self.root, growth, files)
 
     def check_path(self, path: Path) -> None:
         if len(path.parts) > limits.FOLDER_DEPTH or len(bytes(path)) > limits.PATH_BYTES:
             most = f"{limits.FOLDER_DEPTH} folders deep and {limits.PATH_BYTES} bytes long"
-            with reporting(self.context.pagers.of(self.box).errors, self.name):
+            with reporting(self.services.pagers.of(self.box).errors, self.name):
                 raise Refusal(errno.ENAMETOOLONG, f"a path may be {most} at most")
 
     def check_size(self, size: int) -> None:
@@ -283,7 +284,7 @@ class DiskFolder(OnDisk, Folder):
 
     async def sync(self) -> None:
         # The folders above it were made on demand, and it is lost if their names are.
-        folder, home = Path(self.path), self.area.context.store.home.path
+        folder, home = Path(self.path), self.area.services.home.path
         for each in (folder, *folder.parents):
             if each.is_relative_to(home):
                 with suppress(FileNotFoundError):
@@ -363,7 +364,7 @@ class DiskFolder(OnDisk, Folder):
         return node
 
     def _refuse(self, name: str, cause: str) -> NoReturn:
-        errors = self.area.context.pagers.of(self.area.box).errors
+        errors = self.area.services.pagers.of(self.area.box).errors
         with reporting(errors, os.path.join(self.area.name, self.relative, name)):
             raise Refusal(errno.EPERM, cause)
 

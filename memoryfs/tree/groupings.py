@@ -7,26 +7,26 @@ from collections.abc import Hashable
 from urllib.parse import unquote
 
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
-from memoryfs.catalog import threads
+from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Row, id_in
 from memoryfs.catalog.views import Selection, View
-from memoryfs.tree.context import BoxFolder, Context
+from memoryfs.tree.folders import BoxFolder
 from memoryfs.tree.inode_numbers import Kind, number
 from memoryfs.tree.messages import MessageFolder, current_row
 from memoryfs.tree.node import Entries, Folder, Node
+from memoryfs.tree.services import Services
 
 
-def thread_name(context: Context, row: Row) -> str:
-    first = threads.first_of(context.store.catalog, row.box, row.thread) or row
+def thread_name(services: Services, row: Row) -> str:
+    first = services.find.first_in_thread(row)
     return first.name.decode().removesuffix(".eml")
 
 
 class Thread(MessageFolder):
     has_lasting_name = False
 
-    def __init__(self, context: Context, box: Box, first: Row) -> None:
-        super().__init__(context, box, "by-thread", self._view)
+    def __init__(self, services: Services, box: Box, first: Row) -> None:
+        super().__init__(services, box, "by-thread", self._view)
         self.inode, self.mtime = number(Kind.THREAD, first.seq), first.stamp * 1000
 
     @property
@@ -34,7 +34,7 @@ class Thread(MessageFolder):
         return self.inode
 
     def _view(self) -> View:
-        return self.store.views.thread(self.box, current_row(self.store, self.inode).thread)
+        return self.services.views.thread(self.box, current_row(self.services, self.inode).thread)
 
 
 class _ListedThread(Folder):
@@ -47,19 +47,16 @@ class _ListedThread(Folder):
 
 
 class ByThread(BoxFolder):
-    async def settle(self) -> None:
-        await self.current()
-
     def lookup(self, name: str, caller: int) -> Node | None:
         id, wanted = id_in(name), os.fsencode(name) + b".eml"
-        for row in self.store.find.copies(self.box, id) if id.isascii() else ():
+        for row in self.services.find.copies(self.box, id) if id.isascii() else ():
             if row.first and row.name == wanted:
-                return Thread(self.context, self.box, row)
+                return Thread(self.services, self.box, row)
         return None
 
     def entries(self) -> Entries:
         base = number(Kind.THREAD)
-        for page in self.store.views.thread_starts(self.box).pages("name"):
+        for page in self.services.views.thread_starts(self.box).pages("name"):
             for stamp, seq, name in page:
                 yield name[:-4], _ListedThread(base | seq, stamp)
 
@@ -67,92 +64,88 @@ class ByThread(BoxFolder):
 class Tag(MessageFolder):
     has_lasting_name = False
 
-    def __init__(self, context: Context, box: Box, tag: str) -> None:
-        super().__init__(context, box, f"by-tag/{tag}", lambda: self.store.views.tagged(box, tag))
+    def __init__(self, services: Services, box: Box, tag: str) -> None:
+        super().__init__(
+            services, box, f"by-tag/{tag}", lambda: self.services.views.tagged(box, tag)
+        )
         self.tag = tag
 
     def link(self, node: Node, name: str) -> Node:
         with self.reporting(self.label):
             row = self.own_row(node, name)
-            self.store.marks.tag(self.box, row, {self.tag: True})
+            self.services.marks.tag(self.box, row, {self.tag: True})
         return self.file(row)
 
     def remove(self, name: str) -> None:
         if not (row := self.row_named(name)):
             raise Refusal(errno.EPERM)
-        self.store.marks.tag(self.box, row, {self.tag: False})
+        self.services.marks.tag(self.box, row, {self.tag: False})
 
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
         with self.reporting(self.label):
             row = self.own_row(node, name)
             leaving = {source.tag: False} if isinstance(source, Tag) else {}
-            self.store.marks.tag(self.box, row, leaving | {self.tag: True})
+            self.services.marks.tag(self.box, row, leaving | {self.tag: True})
             if row.author != self.box.number or row.unread:
-                self.store.marks.mark(self.box, row.id, "archive")
+                self.services.marks.mark(self.box, row.id, "archive")
 
 
 class ByTag(BoxFolder):
-    async def settle(self) -> None:
-        await self.current()
-
     def lookup(self, name: str, caller: int) -> Node | None:
-        return self._folder(name) if self.store.tags.has_folder(self.box, name) else None
+        return self._folder(name) if self.services.tags.has_folder(self.box, name) else None
 
     def entries(self) -> Entries:
-        return ((tag.encode(), self._folder(tag)) for tag in self.store.tags.folders(self.box))
+        return ((tag.encode(), self._folder(tag)) for tag in self.services.tags.folders(self.box))
 
     def make_folder(self, name: str, mode: int) -> Node:
         with self.reporting("by-tag"):
-            self.store.tags.make_folder(self.box, name)
+            self.services.tags.make_folder(self.box, name)
         return self._folder(name)
 
     def remove_folder(self, name: str) -> None:
-        self.store.tags.remove_folder(self.box, name)
+        self.services.tags.remove_folder(self.box, name)
         self._folder(name).is_spent = True  # The kernel never revives a removed folder's inode.
 
     def _folder(self, tag: str) -> Tag:
-        return self.context.keep((self, tag), lambda: Tag(self.context, self.box, tag))
+        return self.services.keep((self, tag), lambda: Tag(self.services, self.box, tag))
 
 
 class Results(MessageFolder):
     has_lasting_name = False
 
     def __init__(self, search: "Search", query: str) -> None:
-        super().__init__(search.context, search.box, f"search/{query}", lambda: self._found)
+        super().__init__(search.services, search.box, f"search/{query}", lambda: self._found)
         self._search, self._query = search, query
         self.drop()
 
     def drop(self) -> None:
-        self._found, self._version = Selection(self.store.catalog, []), -1
+        self._found, self._version = Selection(self.services.catalog, []), -1
 
     async def settle(self) -> None:
-        await self.current()
+        await super().settle()
         if self._version < 0:
             await self.refresh()
 
     async def refresh(self) -> None:
         """`ls -l` looks the folder up for each hit, so search again only if the box changed."""
-        version = self.store.catalog.versions[self.box.number]
+        version = self.services.catalog.versions[self.box.number]
         if version != self._version:
             with self.reporting(self.label):
-                found = await self.context.indexer.search(self.box, self._query)
+                found = await self.services.indexer.search(self.box, self._query)
             self._found, self._version = found, version
             self._search.remember(self)
 
 
 class Search(BoxFolder):
-    def __init__(self, context: Context, box: Box) -> None:
-        super().__init__(context, box)
+    def __init__(self, services: Services, box: Box) -> None:
+        super().__init__(services, box)
         self._recent: deque[Results] = deque()
-
-    async def settle(self) -> None:
-        await self.current()
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if name.startswith("."):  # Tools probe for .git and .ignore.
             return None
         query = unquote(os.fsencode(name).decode(errors="replace")).replace("\0", " ")
-        return self.context.keep((self, name), lambda: Results(self, query))
+        return self.services.keep((self, name), lambda: Results(self, query))
 
     def remember(self, results: Results) -> None:
         """The kernel may know a folder for days; only the latest few keep their hits."""

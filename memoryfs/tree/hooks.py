@@ -10,10 +10,9 @@ from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.sessions.hook_formats import Fields
 from memoryfs.sessions.hooks import HookAnswer
-from memoryfs.sessions.identity import identify
-from memoryfs.tree.context import Context
 from memoryfs.tree.exchange import Exchange
 from memoryfs.tree.node import Handle, Node
+from memoryfs.tree.services import Services
 
 _REQUEST_BYTES = 16 * limits.MIB  # A payload holds the tools' whole output.
 Answerer = Callable[[bytes, int], Awaitable[HookAnswer]]  # given the request and the caller
@@ -67,13 +66,13 @@ class CallFile(Node):
         return Call(self._answerer, caller)
 
 
-def hook_file(context: Context) -> Node:
-    return CallFile(context.hooks.answer)
+def hook_file(services: Services) -> Node:
+    return CallFile(services.hooks.answer)
 
 
-def session_file(context: Context) -> Node:
+def session_file(services: Services) -> Node:
     async def answer(request: bytes, caller: int) -> HookAnswer:
-        found = identify(context.pagers, context.sessions, Fields.parse(request), caller)
+        found = services.identity.identify(Fields.parse(request), caller)
         return HookAnswer(json.dumps(found))
 
     return CallFile(answer)

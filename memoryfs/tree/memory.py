@@ -6,24 +6,25 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from memoryfs.base import limits
+from memoryfs.base.clock import sortable
 from memoryfs.base.refusal import Refusal
-from memoryfs.base.text import sortable
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import mime
 from memoryfs.runtime import workers
-from memoryfs.tree.context import BoxFolder, Context
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile, DiskFolder
+from memoryfs.tree.folders import BoxFolder
 from memoryfs.tree.generated import Bytes, refuse_writing
 from memoryfs.tree.node import Entries, Folder, Handle, Node
 from memoryfs.tree.note import Note
+from memoryfs.tree.services import Services
 
 
 class Notebook(Area):
     """The area of a box's notes, in which every change is stored as a version."""
 
-    def __init__(self, context: Context, box: Box) -> None:
-        super().__init__(context, box, "memory")
+    def __init__(self, services: Services, box: Box) -> None:
+        super().__init__(services, box, "memory")
 
     def check_size(self, size: int) -> None:
         if size > limits.NOTE_BYTES:
@@ -35,35 +36,35 @@ class Notebook(Area):
         return Note(parent, name)
 
     def saved(self, path: str) -> None:
-        self._store_version(path, lambda: self.context.notes.record(self.box, path))
+        self._store_version(path, lambda: self.services.notes.record(self.box, path))
 
     def changed(self, path: str, mtime: int = 0) -> None:
         with suppress(Refusal):  # The call has had its effect, and the box has been told.
-            self._store_version(path, lambda: self.context.notes.record(self.box, path, "", mtime))
+            self._store_version(path, lambda: self.services.notes.record(self.box, path, "", mtime))
 
     def moved(self, old: str, new: str) -> None:
         with suppress(Refusal):
-            self._store_version(new, lambda: self.context.notes.record_move(self.box, old, new))
+            self._store_version(new, lambda: self.services.notes.record_move(self.box, old, new))
 
     async def sync(self) -> None:
-        await self.context.store.syncer.flush(f"/{self.box.name}/")
+        await self.services.syncer.flush(f"/{self.box.name}/")
 
     def _store_version(self, path: str, record: Callable[[], None]) -> None:
         try:
             record()
         except (OSError, Refusal) as error:
             cause = f"the change is made, but is not in the history: {Refusal.of(error)}"
-            self.context.pagers.fault(self.box, f"memory/{path}", cause)
+            self.services.pagers.of(self.box).report_fault(f"memory/{path}", cause)
             raise Refusal(Refusal.of(error).code, cause) from None
 
 
 class Memory(AreaFolder):
-    def __init__(self, context: Context, box: Box) -> None:
-        super().__init__(Notebook(context, box))
+    def __init__(self, services: Services, box: Box) -> None:
+        super().__init__(Notebook(services, box))
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if name == ".history":
-            return history_folder(self.area.context, self.area.box, "")
+            return history_folder(self.area.services, self.area.box, "")
         return super().lookup(name, caller)
 
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
@@ -75,14 +76,14 @@ class Memory(AreaFolder):
 class VersionFile(Node):
     is_transient = True
 
-    def __init__(self, context: Context, row: Row) -> None:
-        self._store, self._seq, self.mtime = context.store, row.seq, row.stamp * 1000
+    def __init__(self, services: Services, row: Row) -> None:
+        self._services, self._seq, self.mtime = services, row.seq, row.stamp * 1000
         self._content = b""
 
     async def refresh(self) -> None:
-        if not (row := self._store.find.by_seq(self._seq)):
+        if not (row := self._services.find.by_seq(self._seq)):
             raise Refusal(errno.ENOENT)
-        self._content = await workers.parse(mime.read_exact_body, self._store.path_of(row))
+        self._content = await workers.parse(mime.read_exact_body, self._services.find.path_of(row))
         self.size = len(self._content)
 
     async def open(self, flags: int, caller: int) -> Handle:
@@ -95,23 +96,20 @@ class HistoryFolder(BoxFolder):
 
     has_lasting_name = False
 
-    def __init__(self, context: Context, box: Box, path: str) -> None:
-        super().__init__(context, box)
+    def __init__(self, services: Services, box: Box, path: str) -> None:
+        super().__init__(services, box)
         self._path = path
 
-    async def settle(self) -> None:
-        await self.current()
-
     def lookup(self, name: str, caller: int) -> Node | None:
-        row = self.store.find.get(self.box, name[-10:]) if name.isascii() else None
-        if row and name == _version_name(row) and self.store.history.path_of(row) == self._path:
+        row = self.services.find.get(self.box, name[-10:]) if name.isascii() else None
+        if row and name == _version_name(row) and self.services.history.path_of(row) == self._path:
             return self._version(row)
         return self._below(name)
 
     def entries(self) -> Entries:
-        history = self.store.history
+        history = self.services.history
         for version in history.versions(self.box.number, self._path):
-            if row := self.store.find.by_seq(version.seq):
+            if row := self.services.find.by_seq(version.seq):
                 yield _version_name(row).encode(), self._version(row)
         start = len(self._path) + bool(self._path)
         names = (p[start:].partition("/")[0] for p in history.paths(self.box.number, self._path))
@@ -120,17 +118,17 @@ class HistoryFolder(BoxFolder):
                 yield os.fsencode(name), folder
 
     def _version(self, row: Row) -> Node:
-        return self.context.keep((self, row.seq), lambda: VersionFile(self.context, row))
+        return self.services.keep((self, row.seq), lambda: VersionFile(self.services, row))
 
     def _below(self, name: str) -> Node | None:
         path = os.path.join(self._path, name)
-        if self.store.history.has_versions(self.box.number, path):
-            return history_folder(self.context, self.box, path)
+        if self.services.history.has_versions(self.box.number, path):
+            return history_folder(self.services, self.box, path)
         return None
 
 
-def history_folder(context: Context, box: Box, path: str) -> Node:
-    return context.keep((box, ".history", path), lambda: HistoryFolder(context, box, path))
+def history_folder(services: Services, box: Box, path: str) -> Node:
+    return services.keep((box, ".history", path), lambda: HistoryFolder(services, box, path))
 
 
 def _version_name(row: Row) -> str:

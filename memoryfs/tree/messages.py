@@ -5,23 +5,23 @@ from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Place, Row, header_text, id_in
 from memoryfs.catalog.views import View
 from memoryfs.formats import mime
-from memoryfs.maildirs.store import Store
 from memoryfs.runtime import workers
 from memoryfs.runtime.time_slices import TimeSlice
 from memoryfs.tree import inode_numbers
-from memoryfs.tree.context import BoxFolder, Context, Table
+from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Bytes, Snapshot, refuse_writing
 from memoryfs.tree.node import Entries, Folder, Handle, Node
+from memoryfs.tree.services import Services
 
 _USUAL_READ = 8192  # as by `head`
 
 
-def current_row(store: Store, inode: int) -> Row:
-    if row := store.find.by_seq(inode_numbers.kind_and_seq(inode)[1]):
+def current_row(services: Services, inode: int) -> Row:
+    if row := services.find.by_seq(inode_numbers.kind_and_seq(inode)[1]):
         return row
     raise Refusal(errno.ESTALE)
 
@@ -30,16 +30,16 @@ class MessageFile(Node):
     has_lasting_attributes = True
     fresh_row: Row | None = None  # if the node was made from it for this very request
 
-    def __init__(self, store: Store, inode: int, size: int, stamp: int) -> None:
-        self._store, self.inode, self.size, self.mtime = store, inode, size, stamp * 1000
+    def __init__(self, services: Services, inode: int, size: int, stamp: int) -> None:
+        self._services, self.inode, self.size, self.mtime = services, inode, size, stamp * 1000
 
     def row(self) -> Row:
-        return self.fresh_row or current_row(self._store, self.inode)
+        return self.fresh_row or current_row(self._services, self.inode)
 
     async def open(self, flags: int, caller: int) -> Handle:
         refuse_writing(flags)
         row = self.row()
-        path, headers = self._store.path_of(row), header_text(row.record)
+        path, headers = self._services.find.path_of(row), header_text(row.record)
         return Bytes(
             await workers.produce(mime.read_body, path, headers), self.has_lasting_attributes
         )
@@ -65,7 +65,7 @@ class Listing(Snapshot):
         self._folder, self._column = folder, column
 
     def take(self) -> None:
-        self._view, self._through_seq = self._folder.view(), self._folder.store.catalog.last_seq
+        self._view, self._through_seq = self._folder.view(), self._folder.services.catalog.last_seq
         totals = self._view.totals()
         self._count, self.size = totals[0], totals[1 if self._column == "line" else 2]
 
@@ -85,22 +85,22 @@ class MessageFolder(BoxFolder):
 
     def __init__(
         self,
-        context: Context,
+        services: Services,
         box: Box,
         label: str,
         view: Callable[[], View],
         on_remove: str = "",
         on_arrival: str = "",
     ) -> None:
-        super().__init__(context, box)
+        super().__init__(services, box)
         self.label, self.view = label, view
         self._on_remove, self._on_arrival = on_remove, on_arrival
         self._base = inode_numbers.number(inode_numbers.folder_kind(label))
 
     async def settle(self) -> None:
-        if self.label == "waiting":  # It is made of other boxes' rows.
-            await self.store.watcher.rebuilt()
-        await self.current()
+        self.check()
+        # waiting/ is made of other boxes' rows.
+        await self.services.freshness.wait(self.box, across_boxes=self.label == "waiting")
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if name.startswith("."):
@@ -109,31 +109,31 @@ class MessageFolder(BoxFolder):
         return self.file(row) if row else None
 
     def file(self, row: Row) -> Node:
-        return MessageFile(self.store, self._base | row.seq, row.size, row.stamp)
+        return MessageFile(self.services, self._base | row.seq, row.size, row.stamp)
 
     def row_named(self, name: str) -> Row | None:
         id, wanted = id_in(name), name.encode(errors="replace")
-        copies = self.store.find.copies(self.box, id) if id.isascii() else []
+        copies = self.services.find.copies(self.box, id) if id.isascii() else []
         return next((row for row in copies if row.name == wanted and self.view().holds(row)), None)
 
     def entries(self) -> Entries:
-        store, base = self.store, self._base
+        services, base = self.services, self._base
         for page in self.view().pages("name, size"):
             for stamp, seq, name, size in page:
-                yield name, MessageFile(store, base | seq, size, stamp)
+                yield name, MessageFile(services, base | seq, size, stamp)
 
     def remove(self, name: str) -> None:
         with self.reporting(self.label):
             if not self._on_remove or name.startswith("."):
                 raise Refusal(errno.EPERM, "mail stays here; only `memoryfs purge` destroys it")
-            self.store.marks.mark(self.box, id_in(name), self._on_remove)
+            self.services.marks.mark(self.box, id_in(name), self._on_remove)
 
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
         with self.reporting(self.label):
             row = self.own_row(node, name)
             if not self._on_arrival:
                 raise Refusal(errno.EPERM, "mail cannot be moved here")
-            self.store.marks.mark(self.box, row.id, self._on_arrival)
+            self.services.marks.mark(self.box, row.id, self._on_arrival)
 
     def own_row(self, node: Node, name: str) -> Row:
         row = node.row() if isinstance(node, MessageFile) else None

@@ -60,7 +60,7 @@ class Note(DiskFile):
             raise Refusal(errno.EFBIG)
 
     async def open(self, flags: int, caller: int) -> Handle:
-        syncer = self.area.context.store.syncer
+        syncer = self.area.services.syncer
         if flags & os.O_ACCMODE and syncer.is_behind:
             with suppress(Refusal):  # That failure is another's, and is being retried.
                 await syncer.flush()
@@ -147,10 +147,11 @@ class NoteWriter(Handle):
 
     def __init__(self, note: Note, flags: int, opener: int) -> None:
         self._note, self._opener = note, opener
-        self._pagers, self._box = note.area.context.pagers, note.area.box
+        self._services = note.area.services
+        self._box = note.area.box
         self._label = f"memory/{note.relative}"
         self.process = opener and process_of(opener)
-        self.edit = NoteEdit(self._pagers.store.spool, self._box, note, bool(flags & os.O_APPEND))
+        self.edit = NoteEdit(self._services.spool, self._box, note, bool(flags & os.O_APPEND))
         self._is_unrecorded = bool(flags & os.O_CREAT)
         self._offspring = Offspring(opener) if flags & os.O_TRUNC else None
         self._was_killed = False
@@ -189,7 +190,7 @@ class NoteWriter(Handle):
         if self._failure:
             raise self._failure
         self.save()
-        await self._pagers.store.syncer.flush(f"/{self._box.name}/")
+        await self._services.syncer.flush(f"/{self._box.name}/")
 
     def release(self) -> None:
         note = self._note
@@ -231,7 +232,9 @@ class NoteWriter(Handle):
         if self._box.exists:
             draft = self.edit.keep_as_draft()
             kept = f"; the text is in drafts/{draft}" if draft else ""
-            self._pagers.fault(self._box, self._label, f"it was not saved: {refusal}{kept}")
+            self._services.pagers.of(self._box).report_fault(
+                self._label, f"it was not saved: {refusal}{kept}"
+            )
         self.edit.discard()
         return refusal
 

@@ -11,17 +11,18 @@ import trio
 
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.formats import maildir, mime
 from memoryfs.formats.compose import write_all
 from memoryfs.formats.send_request import is_scratch
 from memoryfs.runtime import time_slices
 from memoryfs.runtime.proc import Offspring, is_dying_of_signal, process_of
 from memoryfs.sending.sending import AcceptedSend, check_size
-from memoryfs.tree.context import Context, reporting
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile
 from memoryfs.tree.exchange import Exchange
+from memoryfs.tree.folders import reporting
 from memoryfs.tree.node import Attributes, Folder, Handle, Node
+from memoryfs.tree.services import Services
 
 _LINGER_SECONDS = 1
 _KILLED = Refusal(errno.ECANCELED, "its writer was killed")
@@ -33,7 +34,9 @@ class Outgoing(Exchange):
     def __init__(self, name: "SendingName", flags: int, opener: int) -> None:
         super().__init__()
         self._name, self._box = name, name.outbox.box
-        self._sending, self._store = name.outbox.context.sending, name.outbox.context.store
+        self._sending = name.outbox.services.sending
+        self._syncer = name.outbox.services.syncer
+        spool = name.outbox.services.spool
         self._appends = bool(flags & os.O_APPEND)
         # Who reads the id says thereby that the text is whole, and hears of any refusal then.
         # So all of a long text is kept, and there is no need to watch for killed writers.
@@ -41,15 +44,15 @@ class Outgoing(Exchange):
         self._offspring = None if reads_id else Offspring(opener)
         self._child_was_killed = False  # since the last write
         self._path: bytes | None
-        self._path, self._descriptor = self._store.spool.open(self._box, name.name)
+        self._path, self._descriptor = spool.open(self._box, name.name)
         self._headers_are_checked, self._was_killed = reads_id, False
         self._refusal: Refusal | None = None
         self._accepted: AcceptedSend | None = None
 
     async def write(self, offset: int, data: bytes) -> None:
-        if self._store.syncer.is_behind:
+        if self._syncer.is_behind:
             with suppress(Refusal):  # That failure is another message's, and is being retried.
-                await self._store.syncer.flush()
+                await self._syncer.flush()
         if self._refusal or not self._path:
             raise self._refusal or Refusal(errno.EINVAL)
         offset = self.request_size if self._appends else offset
@@ -140,7 +143,7 @@ class SendingName(Node):
         if flags & os.O_ACCMODE == os.O_RDONLY and not flags & os.O_CREAT:
             raise Refusal(errno.ENOENT)
         with self.outbox.reporting(self.name):
-            self.outbox.context.sending.check_name(self.outbox.box, self.name)
+            self.outbox.services.sending.check_name(self.outbox.box, self.name)
             handle = Outgoing(self, flags, caller)
         self.writers, self.written = self.writers + 1, 0
         self._room_for_id = maildir.ID_LENGTH + 1 if flags & os.O_RDWR else 0
@@ -156,20 +159,19 @@ class SendingName(Node):
 
 
 class Outbox(AreaFolder):
-    def __init__(self, context: Context, box: Box) -> None:
-        super().__init__(Area(context, box, "outbox"))
-        self.context, self.box = context, box
+    def __init__(self, services: Services, box: Box) -> None:
+        super().__init__(Area(services, box, "outbox"))
+        self.services, self.box = services, box
         self._names: dict[tuple[str, int], SendingName] = {}
         self._ends: dict[SendingName, float] = {}
 
     async def settle(self) -> None:
         time_slices.hurry()
         await super().settle()
-        if self.box.unsettled:  # A reply needs the catalog whole.
-            await self.box.settled(sends_too=False)
+        await self.services.freshness.wait(self.box, sends_too=False)
 
     def reporting(self, name: str) -> AbstractContextManager[None]:
-        return reporting(self.context.pagers.of(self.box).errors, f"outbox/{name}")
+        return reporting(self.services.pagers.of(self.box).errors, f"outbox/{name}")
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if is_scratch(name):
@@ -222,8 +224,8 @@ class Outbox(AreaFolder):
         file.save()
         file.check()
         area, relative, origin = file.area, file.relative, os.fsencode(file.path)
-        self.context.sending.check_file(self.box, name, origin)
-        path = self.context.store.spool.new_path(self.box, name)
+        self.services.sending.check_file(self.box, name, origin)
+        path = self.services.spool.new_path(self.box, name)
         os.rename(origin, path)
         if file.writers:
             late = _LateSend(self, name, path)
@@ -239,14 +241,14 @@ class Outbox(AreaFolder):
 
     def send_spooled(self, name: str, path: bytes) -> None:
         start = mime.load(path, limits.HEADER_BYTES)
-        self.context.sending.send(self.box, name, path, start, os.stat(path).st_size)
+        self.services.sending.send(self.box, name, path, start, os.stat(path).st_size)
 
 
 class _LateSend:
     """A file that was renamed to a sending name while still open."""
 
     def __init__(self, outbox: Outbox, name: str, path: bytes) -> None:
-        self._refused = partial(outbox.context.sending.refused, outbox.box, name)
+        self._refused = partial(outbox.services.sending.refused, outbox.box, name)
         self._outbox, self._name, self._path = outbox, name, path
         self._was_killed = False
 

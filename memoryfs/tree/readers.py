@@ -6,14 +6,16 @@ import stat
 from collections.abc import Callable
 from itertools import takewhile
 
-from memoryfs.attention.claims import BUDGET, Claim, claim_next, unclaimed
+from memoryfs.attention.claims import BUDGET, Claim
 from memoryfs.attention.overview import receipt, receipts_text
 from memoryfs.attention.pager import Pager
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.catalog.rows import Row
 from memoryfs.runtime.workers import Data
+from memoryfs.tree.folders import BoxFolder
 from memoryfs.tree.node import Handle, Node
+from memoryfs.tree.services import Services
 
 # Upper bounds. A size of 0 would make `cat`s that splice, and Node, read nothing.
 LINE_SIZE = 4096  # small enough that `tail` reads from the start
@@ -26,8 +28,10 @@ class Reader(Handle):
     is_listener = False
     size_bound = LINE_SIZE
 
-    def __init__(self, pager: Pager, flags: int) -> None:
-        self.pager, self._needs_ack = pager, flags & os.O_ACCMODE == os.O_RDWR
+    def __init__(self, services: Services, pager: Pager, flags: int) -> None:
+        self.services = services
+        self.pager = pager
+        self._needs_ack = flags & os.O_ACCMODE == os.O_RDWR
         self.text: Data | None = None
         self._given = 0
         self._is_delivered = False
@@ -66,8 +70,8 @@ class Reader(Handle):
 class Waiting(Reader):
     """A reader that blocks until `is_due`."""
 
-    def __init__(self, pager: Pager, flags: int) -> None:
-        super().__init__(pager, flags)
+    def __init__(self, services: Services, pager: Pager, flags: int) -> None:
+        super().__init__(services, pager, flags)
         self._name, self._stops = pager.box.name, pager.stops
         self.is_reading = False
 
@@ -124,7 +128,7 @@ class DoorbellReader(Waiting):
         if not pager.unread and not pager.notices.texts:
             self._ring = None
         elif pager.verdict().rings:
-            self._ring = pager.page(), pager.store.catalog.last_seq
+            self._ring = pager.page(), self.services.catalog.last_seq
         return bool(self._ring)
 
     async def due_text(self) -> Data:
@@ -155,7 +159,7 @@ class Next(Reader):
     size_bound = 4 * BUDGET
 
     async def make_text(self) -> Data:
-        self._claim = claim_next(self.pager)
+        self._claim = self.services.claims.claim_next(self.pager)
         return await self._claim.text(BUDGET)
 
     async def delivered(self) -> None:
@@ -184,7 +188,7 @@ class OneMessage(Waiting):
     async def due_text(self) -> Data:
         row = self.choose()
         assert row
-        self._claim = Claim(self.pager, [row])
+        self._claim = self.services.claims.claim(self.pager, [row])
         self.pager.wake_readers()  # It is the next reader's turn.
         return await self._claim.text()
 
@@ -207,7 +211,7 @@ class Take(OneMessage):
     wants_automatic = True
 
     def choose(self) -> Row | None:
-        row = next(unclaimed(self.pager, self.wants_automatic), None)
+        row = next(self.services.claims.unclaimed(self.pager, self.wants_automatic), None)
         ahead = takewhile(lambda other: other is not self, self.pager.waiters)
         if row and any(isinstance(o, Take) and o.is_reading and o.wants(row) for o in ahead):
             return None
@@ -226,17 +230,17 @@ class Job(Take):
 
 
 class AnswerReader(OneMessage):
-    def __init__(self, pager: Pager, flags: int, id: str) -> None:
-        super().__init__(pager, flags)
+    def __init__(self, services: Services, pager: Pager, flags: int, id: str) -> None:
+        super().__init__(services, pager, flags)
         self._id = id
 
     def choose(self) -> Row | None:
         """The oldest unread reply that nobody holds; if all are read, the newest."""
-        store, box = self.pager.store, self.pager.box
-        versions = store.find.versions(store.find.named(box, self._id))
+        services, box = self.services, self.pager.box
+        versions = services.find.versions(services.find.named(box, self._id))
         if versions[0].record.get("status") == "withdrawn":
             raise Refusal(errno.ECANCELED)
-        replies = list(store.views.replies(box, versions).rows())
+        replies = list(services.views.replies(box, versions).rows())
         unread = [row for row in replies if row.unread]
         free = [row for row in unread if row.id not in self.pager.claimed]
         return next(iter(free if unread else reversed(replies)), None)
@@ -244,15 +248,15 @@ class AnswerReader(OneMessage):
 
 class NewReceipts(Reader):
     async def make_text(self) -> Data:
-        store = self.pager.store
-        self._unseen = store.marks.unseen_receipts(self.pager.box, 20)
-        boxes = store.boxes.by_number
+        services = self.services
+        self._unseen = services.receipts.unseen(self.pager.box, 20)
+        boxes = services.boxes.by_number
         records = [receipt(id, boxes[box].name, "read", at) for id, box, at in self._unseen]
         return receipts_text(records[::-1]).encode()
 
     async def delivered(self) -> None:
         if self._unseen:
-            self.pager.store.marks.see_receipts(self.pager.box, self._unseen[0][2])
+            self.services.receipts.mark_seen(self.pager.box, self._unseen[0][2])
 
 
 class ReaderFile(Node):
@@ -261,9 +265,12 @@ class ReaderFile(Node):
     mode = stat.S_IFREG | 0o600
     is_transient = True
 
-    def __init__(self, pager: Pager, kind: type[Reader], *arguments: str) -> None:
-        self._pager, self.size = pager, kind.size_bound
-        self._make: Callable[[int], Reader] = lambda flags: kind(pager, flags, *arguments)
+    def __init__(self, folder: BoxFolder, kind: type[Reader], *arguments: str) -> None:
+        self._folder = folder
+        self.size = kind.size_bound
+        self._make: Callable[[int], Reader] = lambda flags: kind(
+            folder.services, folder.pager, flags, *arguments
+        )
         self._reader: Reader | None = None
         self.is_spent = False
 
@@ -275,7 +282,7 @@ class ReaderFile(Node):
         if flags & os.O_ACCMODE == os.O_WRONLY or flags & os.O_TRUNC:
             raise Refusal(errno.EACCES)
         self.is_spent = True
-        await self._pager.store.current(self._pager.box)
+        await self._folder.services.freshness.wait(self._folder.box)
         reader = self._reader = self._make(flags)
         try:
             await reader.start()

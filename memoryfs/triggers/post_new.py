@@ -3,33 +3,38 @@
 import fcntl
 import os
 import sys
-from contextlib import suppress
 
 import trio
 
+from memoryfs.base.clock import now, when
+from memoryfs.base.config import Config
 from memoryfs.base.home import Home
-from memoryfs.base.refusal import Refusal
-from memoryfs.base.text import now, when
 from memoryfs.base.variables import SYSTEM_PATH
-from memoryfs.maildirs.store import Store
+from memoryfs.catalog.events import MailReceived
 from memoryfs.runtime.runner import Outcome, Runner, append_to_log, locked
+from memoryfs.runtime.syncer import Syncer
 
 _SECONDS = 300
 
 
-def run_after_mail(store: Store, runner: Runner) -> None:
-    async def job() -> None:
-        with suppress(Refusal):  # One path that cannot be synced must not stop it for all mail.
-            await store.syncer.flush()
-        async with locked(f"{store.home.state}/post-new.running") as lock:
-            if command := store.settings.post_new_command:
-                await _run(runner, store.home, command, lock)
+class PostNew:
+    """Runs `post_new_command` in the server, once new mail is on disk."""
 
-    def observe(what: str, *_: object) -> None:
-        if store.settings.post_new_command and what == "received":
-            runner.request("post_new_command", job)
+    def __init__(self, home: Home, config: Config, syncer: Syncer, runner: Runner) -> None:
+        self._home = home
+        self._config = config
+        self._syncer = syncer
+        self._runner = runner
 
-    store.filing.observers.append(observe)
+    def mail_received(self, event: MailReceived) -> None:
+        if self._config.settings.post_new_command:
+            self._runner.request("post_new_command", self._run_once_synced)
+
+    async def _run_once_synced(self) -> None:
+        await self._syncer.flush()
+        async with locked(f"{self._home.state}/post-new.running") as lock:
+            if command := self._config.settings.post_new_command:
+                await _run(self._runner, self._home, command, lock)
 
 
 async def _run(runner: Runner, home: Home, command: str, lock: int) -> None:

@@ -17,9 +17,12 @@ import trio
 
 from memoryfs.attention.pagers import Pagers
 from memoryfs.base import linux
+from memoryfs.base.clock import now
+from memoryfs.base.config import Config
+from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
-from memoryfs.base.text import now
 from memoryfs.base.variables import login_variables
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.formats import compose, headers, maildir, mime
 from memoryfs.maildirs.drop import drop
 from memoryfs.runtime import syncer
@@ -64,14 +67,20 @@ class _Retry(NamedTuple):
 class Relay:
     """Gives each outgoing message to `sendmail`, and bounces those that it will not take."""
 
-    def __init__(self, pagers: Pagers, runner: Runner) -> None:
-        self._pagers, self._store, self._runner = pagers, pagers.store, runner
-        self._folder = Path(pagers.store.home.outgoing)
+    def __init__(
+        self, home: Home, config: Config, boxes: Boxes, pagers: Pagers, runner: Runner
+    ) -> None:
+        self._home = home
+        self._config = config
+        self._boxes = boxes
+        self._pagers = pagers
+        self._runner = runner
+        self._folder = Path(home.outgoing)
         self._retries: dict[str, _Retry] = {}  # by unique name
         self._under_way: set[str] = set()
-        self._store.on_upkeep.append(self._look)  # so that no send pays for it
 
-    def _look(self) -> None:
+    def look(self) -> None:
+        """Start on what is due in outgoing/. It is called on a timer, so that no send pays."""
         # Retries have a queue of their own, so that they never hold up new mail.
         for deferred in {each.stage == "deferred" for each in self._due()}:
             self._runner.request(("sendmail", deferred), partial(self._send_due, deferred))
@@ -99,7 +108,7 @@ class Relay:
                 self._under_way.remove(message.unique)
 
     async def _relay(self, message: _Outgoing) -> None:
-        head, settings = mime.read_head(bytes(message.file)), self._store.settings
+        head, settings = mime.read_head(bytes(message.file)), self._config.settings
         to = [each for each in head.recipients if "@" in each]
         is_allowed = all(each.partition("@")[2] in settings.relay_domains for each in to)
         is_first_try = message.stage == "new"
@@ -152,16 +161,16 @@ class Relay:
             pause, last_at = min(2 * before.pause, _LONGEST_PAUSE_SECONDS), before.last_at
         else:  # Counted from the send, so that a remount does not start it again.
             sent_at = time - (now() - message.stamp) / 1_000_000
-            last_at = sent_at + 60 * self._store.settings.sendmail_retry_minutes
+            last_at = sent_at + 60 * self._config.settings.sendmail_retry_minutes
             pause = _FIRST_PAUSE_SECONDS
         self._retries[message.unique] = _Retry(min(time + pause, last_at), pause, last_at)
         return time < last_at
 
     def _tell_of_delay(self, message: _Outgoing, head: headers.Head, cause: str) -> None:
-        if box := self._store.boxes.get(head.sender.partition("@")[0]):
-            minutes = self._store.settings.sendmail_retry_minutes
+        if box := self._boxes.get(head.sender.partition("@")[0]):
+            minutes = self._config.settings.sendmail_retry_minutes
             plan = f"it is tried again for {minutes:g} minutes, so do not send it again"
-            self._pagers.fault(box, "relay", f"{message.id} is delayed; {plan}: {cause}")
+            self._pagers.of(box).report_fault("relay", f"{message.id} is delayed; {plan}: {cause}")
 
     async def _bounce(
         self, message: _Outgoing, head: headers.Head, address: str, cause: str
@@ -179,10 +188,10 @@ class Relay:
         }
         body = f"{text}\n\nmemoryfs wrote this reply, not {address}.\n"
         raw = compose.plain_message(fields, body.encode(errors="replace"))
-        if box := self._store.boxes.get(head.sender.partition("@")[0]):
+        if box := self._boxes.get(head.sender.partition("@")[0]):
             self._pagers.of(box).errors.add("relay", text)
             with suppress(Refusal):  # The box may be removed meanwhile.
-                await trio.to_thread.run_sync(drop, self._store.home, box.name, raw)
+                await trio.to_thread.run_sync(drop, self._home, box.name, raw)
 
 
 def _for_other_hosts(file: Path) -> bytes:

@@ -5,10 +5,11 @@ import itertools
 import pytest
 import trio
 
-from memoryfs.attention.pagers import Pagers
 from memoryfs.base.home import Home
+from memoryfs.boxes.properties import Properties
+from memoryfs.daemon.parts import Parts
+from memoryfs.daemon.subscriptions import subscribe_for_store
 from memoryfs.formats import compose
-from memoryfs.maildirs.store import Store
 
 
 class Bob:
@@ -16,15 +17,14 @@ class Bob:
 
     is_listener = True
 
-    def __init__(self, store):
-        self.store, self.numbers, self.stirred = store, itertools.count(), trio.Event()
-        boxes = [store.make_box(name) for name in ("alice", "carol", "bob")]
-        self.pagers = Pagers(store, "/mnt")
-        self.pager = self.pagers.of(boxes[-1])
+    def __init__(self, parts):
+        self.parts, self.numbers, self.woken = parts, itertools.count(), trio.Event()
+        boxes = [parts.lifecycle.make(name) for name in ("alice", "carol", "bob")]
+        self.pager = parts.pagers.of(boxes[-1])
         self.pager.waiters[self] = None
 
-    def wake_readers(self):
-        self.stirred.set()
+    def look_again(self):
+        self.woken.set()
 
     def gets(self, sender="alice", priority=""):
         fields = {
@@ -33,20 +33,20 @@ class Bob:
             "Priority": priority,
             "Memoryfs-Recipients": "bob",
         }
-        self.store.deliver(compose.plain_message(fields, b"hello"))
+        self.parts.delivery.deliver(compose.plain_message(fields, b"hello"))
 
     def reads_all(self):
-        for row in list(self.store.views.unread(self.pager.box).rows()):
-            self.store.marks.mark(self.pager.box, row.id, "read")
+        for row in list(self.parts.views.unread(self.pager.box).rows()):
+            self.parts.marks.mark(self.pager.box, row.id, "read")
 
     async def seconds_to_ring(self):
         """None if a day passes in silence."""
         start = trio.current_time()
         with trio.move_on_after(86400):
             while not self.pager.verdict().rings:
-                self.stirred = trio.Event()
-                await self.stirred.wait()
-            self.pager.doorbell.was_heard(self.store.catalog.last_seq)
+                self.woken = trio.Event()
+                await self.woken.wait()
+            self.pager.doorbell.was_heard(self.parts.catalog.last_seq)
             return trio.current_time() - start
         return None
 
@@ -55,9 +55,10 @@ class Bob:
 async def bob(tmp_path, nursery):
     home = Home(str(tmp_path))
     home.prepare()
-    store = Store(home, nursery)
-    yield Bob(store)
-    store.close()
+    parts = Parts(home, "/mnt", nursery, processes=None)
+    subscribe_for_store(parts)
+    yield Bob(parts)
+    parts.close()
 
 
 async def test_new_mail_rings_at_once_and_then_once_an_hour(bob, autojump_clock):
@@ -131,8 +132,8 @@ async def test_a_notice_rings_once_and_waits_for_a_busy_box(bob, autojump_clock)
 
 
 async def test_a_box_may_set_its_own_timings(bob, autojump_clock):
-    bob.store.boxes.set_property(bob.pager.box, "remind_minutes", 2)
+    bob.parts.boxes.save(bob.pager.box, Properties(remind_minutes=2))
     bob.gets()
     assert [await bob.seconds_to_ring() for _ in range(2)] == [0, 120]
-    bob.store.boxes.set_property(bob.pager.box, "remind_minutes", 0)
+    bob.parts.boxes.save(bob.pager.box, Properties(remind_minutes=0))
     assert await bob.seconds_to_ring() is None

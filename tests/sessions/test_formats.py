@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memoryfs.attention.addresses import project_names, session_names
-from memoryfs.boxes.boxes import is_box_name
-from memoryfs.sessions.hook_formats import MOMENTS, Event, Moment
+from memoryfs.base.events import Event
+from memoryfs.base.names import is_box_name
+from memoryfs.sessions.addresses import project_names, session_names
+from memoryfs.sessions.hook_formats import MOMENTS, Moment
 
 ID = "06C207aa-36b1-42f9-8818-3a93c04a8ba1"
 quick = settings(derandomize=True, deadline=None, max_examples=150)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from memoryfs.daemon.launcher import CANNOT_START
+from memoryfs.daemon.exit_status import CANNOT_START
 
 from ..client.places import home, mount_point
 from ..common.display import emit

@@ -16,10 +16,10 @@ import tomlkit
 from tomlkit.items import Table
 
 from memoryfs.base.home import Home
+from memoryfs.base.names import is_box_name
 from memoryfs.base.settings import Settings
-from memoryfs.boxes.boxes import is_box_name
+from memoryfs.boxes.offline import current_name
 from memoryfs.daemon import launcher
-from memoryfs.maildirs.drop import current_name
 from memoryfs.triggers.wake_table import Wake, is_prefix
 
 from ..client import CannotLook

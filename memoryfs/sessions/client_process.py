@@ -2,32 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+
+from memoryfs.runtime.proc import UNSEEN, Process, find_process, lineage, shares_pids
 
 # What may stand between a client and its hooks or MCP servers, as the kernel shortens the names.
 _SHELLS = {"sh", "ash", "bash", "dash", "fish", "ksh", "zsh", "busybox"}
 _GO_BETWEENS = _SHELLS | {"timeout", "uv", "uvx", "hook.sh", "memoryfs-hook.s"}
 _STATES = {"busy": "busy", "idle": "idle", "shell": "idle", "waiting": "blocked"}
-
-
-class Process(NamedTuple):
-    pid: int
-    born: int  # in ticks since boot, since pids are used again
-
-    @property
-    def has_ended(self) -> bool:
-        """False of `UNSEEN`, which only its hooks can tell about."""
-        return find(self.pid) != self
-
-
-UNSEEN = Process(0, 0)
-
-
-def find(pid: int) -> Process:
-    return next(_lineage(pid), (UNSEEN, ""))[0]
 
 
 def behind(caller: int, claimed: int) -> Process:
@@ -36,30 +18,11 @@ def behind(caller: int, claimed: int) -> Process:
     An ancestor's pid may just be inherited: an MCP server has that of the session which
     started its own. So among ancestors, the nearest that is no shell counts.
     """
-    above = list(_lineage(caller))[1:]
+    above = list(lineage(caller))[1:]
     if claimed and shares_pids(caller) and all(each.pid != claimed for each, _ in above):
-        return Process(claimed, find(claimed).born)
+        return Process(claimed, find_process(claimed).born)
     clients = (each for each, name in above if each.pid == claimed or name not in _GO_BETWEENS)
     return next(clients, UNSEEN)
-
-
-def shares_pids(caller: int) -> bool:
-    """False in a container or a sandbox that numbers processes its own way."""
-    with suppress(OSError):
-        return os.path.samefile(f"/proc/{caller}/ns/pid", "/proc/self/ns/pid")
-    return False
-
-
-def _lineage(pid: int) -> Iterator[tuple[Process, str]]:
-    """The process, if it lives, then its ancestors, each with its name."""
-    with suppress(OSError, IndexError):
-        while pid:
-            start, _, rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")
-            fields = rest.split()
-            if fields[0] == b"Z":
-                return
-            yield Process(pid, int(fields[19])), os.fsdecode(start.partition(b"(")[2])
-            pid = int(fields[1])
 
 
 class StatusFile:

@@ -5,13 +5,8 @@ from contextlib import suppress
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import one_line
-from memoryfs.boxes.boxes import Box
+from memoryfs.boxes.box import Box
 from memoryfs.boxes.database import StateDatabase
-
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS notices (
-    box REFERENCES boxes ON DELETE CASCADE, text TEXT, PRIMARY KEY (box, text))
-"""
 
 
 class Notices:

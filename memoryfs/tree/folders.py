@@ -1,41 +1,17 @@
-"""What all nodes share, and the kinds of folder that several modules need."""
+"""The kinds of folder that the rest of the tree is built from."""
 
 import errno
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, ClassVar, TypeVar
-from weakref import WeakValueDictionary
+from typing import Any, ClassVar
 
 from memoryfs.attention.logs import ErrorLog
-from memoryfs.attention.pagers import Pagers
 from memoryfs.base.refusal import Refusal
-from memoryfs.boxes.boxes import Box
-from memoryfs.notes.notes import Notes
-from memoryfs.search.indexer import Indexer
-from memoryfs.sending.sending import Sending
-from memoryfs.sessions.hooks import Hooks
-from memoryfs.sessions.sessions import Sessions
+from memoryfs.boxes.box import Box
 from memoryfs.tree.node import Entries, Folder, Handle, Node
+from memoryfs.tree.services import Services
 
-N = TypeVar("N", bound=Node)
 Table = Mapping[str, Callable[[Any], Node]]  # for each name, its node given the folder
-
-
-class Context:
-    def __init__(self, pagers: Pagers, sending: Sending, indexer: Indexer) -> None:
-        self.pagers, self.store, self.sending, self.indexer = pagers, pagers.store, sending, indexer
-        self.notes = Notes(pagers.store)
-        self.sessions = Sessions(pagers)
-        self.hooks = Hooks(pagers, self.sessions)
-        sending.addressing.live_sessions = self.sessions.boxes
-        self._nodes: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
-
-    def keep(self, key: Hashable, make: Callable[[], N]) -> N:
-        """The same node for the same key, and so the same inode, while the kernel knows it."""
-        node: N | None = self._nodes.get(key)
-        if node is None or node.is_spent:
-            node = self._nodes[key] = make()
-        return node
 
 
 @contextmanager
@@ -61,7 +37,7 @@ class TableFolder(Folder):
     listed: ClassVar[Table] = {}
     unlisted: ClassVar[Table] = {}
     one_for_each_reader: ClassVar[Table] = {}  # also unlisted
-    context: Context
+    services: Services
 
     @property
     def key(self) -> Hashable:
@@ -69,11 +45,11 @@ class TableFolder(Folder):
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if make := self.listed.get(name) or self.unlisted.get(name):
-            node = self.context.keep((self.key, name), lambda: make(self))
+            node = self.services.keep((self.key, name), lambda: make(self))
             return node.for_caller(caller) if isinstance(node, PerCaller) else node
         if make_own := self.one_for_each_reader.get(name):
             # Readers that splice go through the page cache, so two must never share an inode.
-            return self.context.keep((self.key, name, caller), lambda: make_own(self))
+            return self.services.keep((self.key, name, caller), lambda: make_own(self))
         return None
 
     def entries(self) -> Entries:
@@ -87,21 +63,19 @@ class BoxFolder(TableFolder):
 
     has_lasting_name = has_lasting_attributes = True
 
-    def __init__(self, context: Context, box: Box) -> None:
-        self.context, self.store, self.box = context, context.store, box
-        self.pager = context.pagers.of(box)
+    def __init__(self, services: Services, box: Box) -> None:
+        self.services = services
+        self.box = box
+        self.pager = services.pagers.of(box)
 
     def check(self) -> None:
         if not self.box.exists:  # The kernel then looks the path up again.
             raise Refusal(errno.ESTALE)
 
     async def settle(self) -> None:
-        self.check()
-
-    async def current(self) -> None:
         """Wait until the catalog shows all that has reached the box."""
         self.check()
-        await self.store.current(self.box)
+        await self.services.freshness.wait(self.box)
 
     def create(self, name: str, mode: int, flags: int, caller: int) -> tuple[Node, Handle]:
         if name.startswith("ctl.tmp."):  # Claude Code then writes in place, so nothing has failed.

@@ -1,0 +1,96 @@
+"""One box, as the server holds it in memory."""
+
+import os
+from collections.abc import Callable, Iterable
+
+import trio
+
+from memoryfs.base.home import Home
+from memoryfs.boxes.properties import Properties
+from memoryfs.formats.maildir import Origin
+
+
+class Box:
+    def __init__(self, home: Home, number: int, name: str) -> None:
+        self.home = home
+        self.number = number  # lasts through renames, and is never used again
+        self.exists = True
+        self.has_session = False  # whether a live session holds it; `Sessions` keeps this
+        self.members: set[Box] = set()
+        self.groups: set[Box] = set()
+        self.properties = Properties()
+        self.unsettled: dict[trio.Event, bool] = {}  # work under way, and whether it is a send
+        self.locate(name)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def has_had_reader(self) -> bool:
+        """Whether it has been a session's, a seat or a loop's."""
+        return bool(self.properties.session or self.properties.seat or self.properties.loop)
+
+    @property
+    def is_group(self) -> bool:
+        """Whether its members answer for it. The members of any other box only get copies."""
+        return bool(self.members) and not self.has_had_reader
+
+    @property
+    def was_group(self) -> bool:
+        return self.properties.had_members and not self.has_had_reader
+
+    @property
+    def is_project(self) -> bool:
+        """Whether it stands for a project's sessions, without being one's own box."""
+        return bool(self.properties.project) and not self.has_had_reader
+
+    def locate(self, name: str) -> None:
+        self.name = name
+        root, self.folders, self.events = self.home.box_paths(name)
+        paths = {
+            Origin.RECEIVED: root,
+            Origin.SENT: f"{root}/.Sent",
+            Origin.NOTES: f"{root}/.Memory",
+        }
+        if attached := self.properties.attached:
+            paths[Origin.ATTACHED] = attached
+        self.maildirs: dict[int, bytes] = {origin: os.fsencode(p) for origin, p in paths.items()}
+
+    def unsettle(self, is_send: bool = False) -> Callable[[], None]:
+        """Hold back looks at this box's mail until the returned function is called."""
+        done = trio.Event()
+        self.unsettled[done] = is_send
+
+        def settle() -> None:
+            del self.unsettled[done]
+            done.set()
+
+        return settle
+
+    async def settled(self, sends_too: bool = True) -> None:
+        for work, is_send in list(self.unsettled.items()):
+            if sends_too or not is_send:
+                await work.wait()
+
+
+def reached(addressed: Iterable[Box], sender: Box | None, only_groups: bool = False) -> list[Box]:
+    """The addressed boxes and, once each, their members but the sender, through any nesting.
+
+    With `only_groups` these are the boxes that are asked: subscribers are left out.
+    """
+    found = dict.fromkeys(addressed)
+    pending = list(found)
+    while pending:
+        box = pending.pop()
+        if only_groups and not box.is_group:
+            continue
+        for member in sorted(box.members - found.keys(), key=str):
+            if member is not sender:
+                found[member] = None
+                pending.append(member)
+    return list(found)
+
+
+def subscribers(addressed: list[Box], sender: Box | None) -> set[Box]:
+    """The boxes that mail for `addressed` reaches only as a copy of another's."""
+    return set(reached(addressed, sender)) - set(reached(addressed, sender, only_groups=True))

@@ -1,0 +1,20 @@
+"""The events that are published when a box's members or role change."""
+
+from dataclasses import dataclass
+
+from memoryfs.boxes.box import Box
+
+
+@dataclass(frozen=True)
+class MemberJoined:
+    """Event: `member` now gets a copy of the mail of `group`."""
+
+    group: Box
+    member: Box
+
+
+@dataclass(frozen=True)
+class GroupGotReader:
+    """Event: a box with members now reads for itself, so they are only subscribers."""
+
+    box: Box

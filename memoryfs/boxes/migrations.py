@@ -1,0 +1,60 @@
+"""The tables of state.db, as the steps that lead to them from an empty file.
+
+To change a table, add a step; never edit one that a release has run. A table that belongs to a
+box has a foreign key, so that its rows end with the box.
+"""
+
+import sqlite3
+
+# Homes of store format 1 have these tables but no version number, hence IF NOT EXISTS.
+_FORMAT_1 = """
+CREATE TABLE IF NOT EXISTS identity AS SELECT hex(randomblob(16)) AS token;
+CREATE TABLE IF NOT EXISTS boxes (number INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
+CREATE TABLE IF NOT EXISTS former_names (name TEXT PRIMARY KEY, box INTEGER);
+CREATE TABLE IF NOT EXISTS members (
+    box REFERENCES boxes ON DELETE CASCADE, member REFERENCES boxes ON DELETE CASCADE,
+    PRIMARY KEY (box, member)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS properties (
+    box REFERENCES boxes ON DELETE CASCADE, key TEXT, value,
+    PRIMARY KEY (box, key)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS tag_folders (
+    box REFERENCES boxes ON DELETE CASCADE, tag TEXT, PRIMARY KEY (box, tag)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS tag_changes (
+    box REFERENCES boxes ON DELETE CASCADE, id TEXT, tag TEXT, present INTEGER, stamp INTEGER,
+    PRIMARY KEY (box, id, tag)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS receipts (
+    id TEXT, box REFERENCES boxes ON DELETE CASCADE, stamp INTEGER, unseen_by INTEGER,
+    PRIMARY KEY (id, box)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS doomed (path BLOB);
+CREATE INDEX IF NOT EXISTS unseen_receipts ON receipts (unseen_by, stamp) WHERE unseen_by;
+CREATE TABLE IF NOT EXISTS notices (
+    box REFERENCES boxes ON DELETE CASCADE, text TEXT, PRIMARY KEY (box, text));
+CREATE TABLE IF NOT EXISTS follows (
+    followed REFERENCES boxes ON DELETE CASCADE, follower REFERENCES boxes ON DELETE CASCADE,
+    PRIMARY KEY (followed, follower)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sessions (
+    id TEXT, pid INTEGER, born INTEGER, client TEXT, box TEXT, root TEXT, seat TEXT,
+    inherited TEXT, live INTEGER, PRIMARY KEY (id, pid, born));
+CREATE INDEX IF NOT EXISTS sessions_by_box ON sessions (box);
+"""
+_KEYS_AS_FIELD_NAMES = "UPDATE properties SET key = 'held_until' WHERE key = 'held until';"
+_EXEMPTIONS_AND_HANDOVERS = """
+CREATE TABLE exemptions (
+    id TEXT, box REFERENCES boxes ON DELETE CASCADE, PRIMARY KEY (id, box)) WITHOUT ROWID;
+CREATE TABLE handovers (
+    box REFERENCES boxes ON DELETE CASCADE, key TEXT, is_notice INTEGER, stamp INTEGER,
+    PRIMARY KEY (box, key));
+"""
+
+_STEPS = [
+    _FORMAT_1,
+    _KEYS_AS_FIELD_NAMES,
+    _EXEMPTIONS_AND_HANDOVERS,
+]
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Run the steps that this file has not had. Each is one transaction, so a crash is harmless."""
+    (done,) = database.execute("PRAGMA user_version").fetchone()
+    for version, step in enumerate(_STEPS[done:], done + 1):
+        database.executescript(f"BEGIN; {step} PRAGMA user_version = {version}; COMMIT")

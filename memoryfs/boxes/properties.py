@@ -1,0 +1,30 @@
+"""What state.db keeps about one box besides its name and members."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Properties:
+    """A box's lasting state. Only `Boxes.save` changes it.
+
+    Each field that is not at its default is a row of the table `properties`, so a new field needs
+    no migration.
+    """
+
+    about: str = ""  # the last column of `who`
+    attached: str = ""  # the path of an attached maildir
+    reported: str = "unknown"  # the state that the box's client last reported
+    held: str = ""  # `snoozed` or `archived`, which outranks the reported state
+    held_until: float | None = None  # in seconds since the epoch; None is until further notice
+    session: str = ""  # the id of the last conversation that had the box
+    seat: bool = False  # whether a session has asked for the box by name
+    project: str = ""  # the folder of the project that the box stands for
+    loop: bool = False  # whether `message loop` has taken jobs from it
+    had_members: bool = False
+    handed_until: int = 0  # for a project, the stamp up to which sessions have had its mail
+    scheduled_prompts: str = ""  # digests of the prompts that its session has scheduled
+    woken: int = 0  # the stamp up to which its wake has covered the mail
+    # These override the settings of the same names.
+    remind_minutes: float | None = None
+    page_age_seconds: float | None = None
+    burst_seconds: float | None = None

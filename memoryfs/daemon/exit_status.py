@@ -1,0 +1,3 @@
+"""What the server's exit status tells whoever started it."""
+
+CANNOT_START = 78  # Trying again would not help.

@@ -1,0 +1,341 @@
+"""Where every part of the server is built, and handed the parts that it uses."""
+
+import trio
+import trio_parallel
+
+from memoryfs.attention.claims import Claims
+from memoryfs.attention.groups import Groups
+from memoryfs.attention.guard import Guard
+from memoryfs.attention.overview import Overview
+from memoryfs.attention.pagers import Pagers
+from memoryfs.base.config import Config
+from memoryfs.base.events import EventBus
+from memoryfs.base.home import Home
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.database import StateDatabase
+from memoryfs.boxes.doomed import DoomedPaths
+from memoryfs.boxes.exemptions import Exemptions
+from memoryfs.boxes.follows import Follows
+from memoryfs.boxes.handovers import Handovers
+from memoryfs.boxes.receipts import Receipts
+from memoryfs.boxes.session_records import SessionRecords
+from memoryfs.boxes.tag_changes import TagChanges
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.filing import Filing
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.history import History
+from memoryfs.catalog.index_backlog import IndexBacklog
+from memoryfs.catalog.inventory import Inventory
+from memoryfs.catalog.ringing import Ringing
+from memoryfs.catalog.tags import Tags
+from memoryfs.catalog.views import Views
+from memoryfs.daemon.admin import Admin
+from memoryfs.daemon.purge import Purge
+from memoryfs.maildirs.audit import Audit
+from memoryfs.maildirs.delivery import Delivery
+from memoryfs.maildirs.freshness import Freshness
+from memoryfs.maildirs.lifecycle import BoxLifecycle
+from memoryfs.maildirs.marks import Marks
+from memoryfs.maildirs.recovery import Recovery
+from memoryfs.maildirs.scanner import Scanner
+from memoryfs.maildirs.shredder import Shredder
+from memoryfs.maildirs.spool import Spool
+from memoryfs.maildirs.watcher import Watcher
+from memoryfs.notes.note_moves import NoteMoves
+from memoryfs.notes.notes import Notes
+from memoryfs.runtime.runner import Runner
+from memoryfs.runtime.syncer import Syncer
+from memoryfs.search.indexer import Indexer
+from memoryfs.sending.addressing import Addressing
+from memoryfs.sending.retries import Retries
+from memoryfs.sending.sending import Sending
+from memoryfs.sessions.briefing import Briefing
+from memoryfs.sessions.confirming import Confirming
+from memoryfs.sessions.hooks import Hooks
+from memoryfs.sessions.identity import Identity
+from memoryfs.sessions.idle_notices import IdleNotices
+from memoryfs.sessions.roster import Roster
+from memoryfs.sessions.sessions import Sessions
+from memoryfs.tree.services import Services
+from memoryfs.triggers.post_new import PostNew
+from memoryfs.triggers.relay import Relay
+from memoryfs.triggers.wakes import Wakes
+
+
+class Parts:
+    """All the parts of one server, built from the lowest layer up.
+
+    Only `daemon/` sees this whole. Events connect the parts upwards, in `subscriptions.py`.
+    """
+
+    def __init__(
+        self, home: Home, mount: str, nursery: trio.Nursery, processes: trio_parallel.WorkerContext
+    ) -> None:
+        self.home = home
+        self.mount = mount
+        self.nursery = nursery
+        self.processes = processes
+        self.bus = EventBus()
+        self.config = Config(home.config, self.bus)
+        self.syncer = Syncer(home.path)
+        self._build_boxes()
+        self._build_catalog()
+        self._build_maildirs()
+        self._build_notes_and_search()
+        self._build_attention()
+        self._build_sessions()
+        self._build_sending()
+        self._build_triggers()
+        self._build_entrances()
+
+    def close(self) -> None:
+        self.spool.close()
+        self.catalog.close()
+        self.database.close()
+
+    def _build_boxes(self) -> None:
+        self.database = StateDatabase(self.home, self.syncer)
+        self.boxes = Boxes(self.home, self.database, self.syncer, self.bus)
+        self.tag_changes = TagChanges(self.database)
+        self.exemptions = Exemptions(self.database)
+        self.handovers = Handovers(self.database)
+        self.receipts = Receipts(self.database)
+        self.follows = Follows(self.database, self.boxes)
+        self.records = SessionRecords(self.database)
+        self.doomed = DoomedPaths(self.database)
+        self.shredder = Shredder(self.home, self.doomed)
+        self.shredder.finish_interrupted()  # It may discard cache/, so it comes before the catalog.
+
+    def _build_catalog(self) -> None:
+        self.catalog = Catalog(self.home.cache, f"{self.database.identity} {self.config.domain}")
+        self.find = Finder(self.catalog, self.boxes)
+        self.views = Views(self.catalog, self.boxes)
+        self.history = History(self.catalog)
+        self.ringing = Ringing(self.catalog)
+        self.inventory = Inventory(self.catalog)
+        self.backlog = IndexBacklog(self.catalog, self.views)
+        self.tags = Tags(self.catalog, self.tag_changes)
+        self.filing = Filing(
+            self.catalog,
+            self.boxes,
+            self.find,
+            self.history,
+            self.tags,
+            self.exemptions,
+            self.bus,
+            self.config.domain,
+        )
+
+    def _build_maildirs(self) -> None:
+        self.spool = Spool(self.home, self.boxes)
+        self.delivery = Delivery(
+            self.home, self.syncer, self.boxes, self.find, self.filing, self.spool
+        )
+        self.marks = Marks(
+            self.syncer,
+            self.boxes,
+            self.receipts,
+            self.handovers,
+            self.find,
+            self.tags,
+            self.filing,
+        )
+        self.scanner = Scanner(self.catalog, self.inventory, self.find, self.filing)
+        self.watcher = Watcher(
+            self.home, self.boxes, self.inventory, self.scanner, self.bus, self.nursery
+        )
+        self.freshness = Freshness(self.watcher)
+        self.lifecycle = BoxLifecycle(self.home, self.boxes, self.catalog, self.watcher, self.bus)
+        self.recovery = Recovery(
+            self.boxes,
+            self.catalog,
+            self.tags,
+            self.spool,
+            self.delivery,
+            self.scanner,
+            self.watcher,
+            self.marks,
+        )
+        self.audit = Audit(
+            self.home,
+            self.syncer,
+            self.database,
+            self.boxes,
+            self.inventory,
+            self.find,
+            self.filing,
+            self.scanner,
+            self.freshness,
+        )
+
+    def _build_notes_and_search(self) -> None:
+        self.notes = Notes(self.config, self.syncer, self.find, self.history, self.delivery)
+        self.moves = NoteMoves(self.find, self.history)
+        self.indexer = Indexer(
+            self.home, self.catalog, self.boxes, self.find, self.backlog, self.processes
+        )
+
+    def _build_attention(self) -> None:
+        self.pagers = Pagers(
+            self.config,
+            self.database,
+            self.boxes,
+            self.catalog,
+            self.find,
+            self.views,
+            self.ringing,
+            self.bus,
+            self.nursery,
+            self.mount,
+        )
+        self.guard = Guard()
+        self.claims = Claims(self.find, self.views, self.marks, self.handovers, self.freshness)
+        self.groups = Groups(
+            self.boxes,
+            self.exemptions,
+            self.records,
+            self.catalog,
+            self.find,
+            self.views,
+            self.marks,
+            self.delivery,
+        )
+        self.overview = Overview(
+            self.config,
+            self.boxes,
+            self.find,
+            self.views,
+            self.ringing,
+            self.filing,
+            self.marks,
+            self.pagers,
+            self.guard,
+        )
+
+    def _build_sessions(self) -> None:
+        self.roster = Roster(self.boxes, self.records, self.lifecycle)
+        self.confirming = Confirming(self.handovers, self.find, self.marks)
+        self.sessions = Sessions(
+            self.config,
+            self.boxes,
+            self.records,
+            self.lifecycle,
+            self.pagers,
+            self.roster,
+            self.confirming,
+        )
+        self.briefing = Briefing(self.find, self.views)
+        self.idle_notices = IdleNotices(self.follows, self.find, self.views, self.pagers)
+        self.hooks = Hooks(
+            self.boxes,
+            self.freshness,
+            self.guard,
+            self.claims,
+            self.sessions,
+            self.confirming,
+            self.briefing,
+            self.idle_notices,
+        )
+        self.identity = Identity(self.boxes, self.records, self.sessions)
+
+    def _build_sending(self) -> None:
+        self.addressing = Addressing(
+            self.config, self.boxes, self.exemptions, self.find, self.filing, self.sessions.boxes
+        )
+        self.retries = Retries(self.boxes, self.find, self.filing, self.addressing)
+        self.sending = Sending(
+            self.config,
+            self.syncer,
+            self.boxes,
+            self.exemptions,
+            self.find,
+            self.spool,
+            self.delivery,
+            self.pagers,
+            self.guard,
+            self.groups,
+            self.addressing,
+            self.retries,
+            self.nursery,
+        )
+
+    def _build_triggers(self) -> None:
+        self.runner = Runner(self.nursery)
+        self.wakes = Wakes(
+            self.home,
+            self.config,
+            self.syncer,
+            self.boxes,
+            self.catalog,
+            self.ringing,
+            self.delivery,
+            self.freshness,
+            self.pagers,
+            self.runner,
+            self.mount,
+        )
+        self.post_new = PostNew(self.home, self.config, self.syncer, self.runner)
+        self.relay = Relay(self.home, self.config, self.boxes, self.pagers, self.runner)
+
+    def _build_entrances(self) -> None:
+        """The two ways in: the admin socket, and the tree."""
+        self.purge = Purge(
+            self.home,
+            self.syncer,
+            self.database,
+            self.boxes,
+            self.tag_changes,
+            self.shredder,
+            self.catalog,
+            self.find,
+            self.history,
+            self.filing,
+            self.spool,
+            self.watcher,
+            self.freshness,
+            self.lifecycle,
+            self.moves,
+            self.indexer,
+            self.pagers,
+        )
+        self.admin = Admin(
+            self.home,
+            self.boxes,
+            self.catalog,
+            self.inventory,
+            self.watcher,
+            self.lifecycle,
+            self.audit,
+            self.indexer,
+            self.pagers,
+            self.wakes,
+            self.purge,
+            self.mount,
+        )
+        self.services = Services(
+            home=self.home,
+            syncer=self.syncer,
+            boxes=self.boxes,
+            follows=self.follows,
+            receipts=self.receipts,
+            catalog=self.catalog,
+            find=self.find,
+            views=self.views,
+            tags=self.tags,
+            history=self.history,
+            backlog=self.backlog,
+            spool=self.spool,
+            marks=self.marks,
+            freshness=self.freshness,
+            lifecycle=self.lifecycle,
+            notes=self.notes,
+            indexer=self.indexer,
+            pagers=self.pagers,
+            claims=self.claims,
+            overview=self.overview,
+            sending=self.sending,
+            sessions=self.sessions,
+            hooks=self.hooks,
+            identity=self.identity,
+            mount=self.mount,
+        )

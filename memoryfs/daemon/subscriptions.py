@@ -1,0 +1,45 @@
+"""Who hears of which event, and which chores are done on a timer."""
+
+from memoryfs.attention.pager import StateReported
+from memoryfs.base.config import SettingsChanged
+from memoryfs.boxes.events import GroupGotReader, MemberJoined
+from memoryfs.catalog.events import MailChanged, MailReceived
+from memoryfs.daemon.parts import Parts
+from memoryfs.daemon.upkeep import Chore
+from memoryfs.maildirs.events import BoxRemoved, BoxRenamed, ConfigFileChanged, MaildirFailed
+
+
+def subscribe_for_recovery(parts: Parts) -> None:
+    """Connect what must hear even of the changes that start-up finds."""
+    on = parts.bus.subscribe
+    on(ConfigFileChanged, lambda event: parts.config.reload())
+    on(MailChanged, parts.marks.record_receipt, parts.marks.confirm_by_reply)
+
+
+def subscribe_for_store(parts: Parts) -> list[Chore]:
+    """Connect what is needed whenever the home is open, mounted or not, and give its chores."""
+    on, pagers, groups = parts.bus.subscribe, parts.pagers, parts.groups
+    on(MailReceived, parts.guard.mail_received, pagers.mail_received, groups.mail_received)
+    on(MailChanged, pagers.mail_changed)
+    on(MaildirFailed, pagers.maildir_failed)
+    on(BoxRenamed, pagers.box_renamed)
+    on(BoxRemoved, pagers.box_removed)
+    on(SettingsChanged, pagers.settings_changed)
+    on(MemberJoined, groups.member_joined)
+    on(GroupGotReader, groups.group_got_reader)
+    return [
+        parts.watcher.patrol,
+        parts.recovery.save_last_stamp,
+        pagers.write_event_logs,
+        parts.guard.forget_old,
+    ]
+
+
+def subscribe_for_mount(parts: Parts) -> list[Chore]:
+    """Connect what runs programs or concerns live agents, and give its chores."""
+    on, wakes = parts.bus.subscribe, parts.wakes
+    on(MailReceived, wakes.mail_received, parts.post_new.mail_received)
+    on(MailChanged, wakes.mail_changed)
+    on(StateReported, parts.idle_notices.state_reported, wakes.state_reported)
+    on(SettingsChanged, wakes.settings_changed)
+    return [wakes.review_all, parts.relay.look]

@@ -1,0 +1,33 @@
+"""The events that are published about the home's files and folders."""
+
+from dataclasses import dataclass
+
+from memoryfs.boxes.box import Box
+
+
+@dataclass(frozen=True)
+class ConfigFileChanged:
+    """Event: config.toml may have been written."""
+
+
+@dataclass(frozen=True)
+class MaildirFailed:
+    """Event: a box's maildir is gone or cannot be read."""
+
+    box: Box
+    cause: str
+
+
+@dataclass(frozen=True)
+class BoxRenamed:
+    """Event: a box has a new name."""
+
+    box: Box
+    old_name: str
+
+
+@dataclass(frozen=True)
+class BoxRemoved:
+    """Event: a box no longer exists."""
+
+    box: Box

@@ -1,0 +1,75 @@
+"""What the tree is handed from the layers below it."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from memoryfs.attention.claims import Claims
+from memoryfs.attention.logs import ErrorLog
+from memoryfs.attention.overview import Overview
+from memoryfs.attention.pagers import Pagers
+from memoryfs.base.home import Home
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.follows import Follows
+from memoryfs.boxes.receipts import Receipts
+from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.history import History
+from memoryfs.catalog.index_backlog import IndexBacklog
+from memoryfs.catalog.tags import Tags
+from memoryfs.catalog.views import Views
+from memoryfs.maildirs.freshness import Freshness
+from memoryfs.maildirs.lifecycle import BoxLifecycle
+from memoryfs.maildirs.marks import Marks
+from memoryfs.maildirs.spool import Spool
+from memoryfs.notes.notes import Notes
+from memoryfs.runtime.syncer import Syncer
+from memoryfs.search.indexer import Indexer
+from memoryfs.sending.sending import Sending
+from memoryfs.sessions.hooks import Hooks
+from memoryfs.sessions.identity import Identity
+from memoryfs.sessions.sessions import Sessions
+from memoryfs.tree.node import Node
+
+N = TypeVar("N", bound=Node)
+
+
+@dataclass(eq=False)
+class Services:
+    """The parts that nodes call. Nodes are made on demand, so they share this one record."""
+
+    home: Home
+    syncer: Syncer
+    boxes: Boxes
+    follows: Follows
+    receipts: Receipts
+    catalog: Catalog
+    find: Finder
+    views: Views
+    tags: Tags
+    history: History
+    backlog: IndexBacklog
+    spool: Spool
+    marks: Marks
+    freshness: Freshness
+    lifecycle: BoxLifecycle
+    notes: Notes
+    indexer: Indexer
+    pagers: Pagers
+    claims: Claims
+    overview: Overview
+    sending: Sending
+    sessions: Sessions
+    hooks: Hooks
+    identity: Identity
+    mount: str
+    root_errors: ErrorLog = field(default_factory=ErrorLog)  # the file `.errors`
+    _nodes: WeakValueDictionary[Hashable, Any] = field(default_factory=WeakValueDictionary)
+
+    def keep(self, key: Hashable, make: Callable[[], N]) -> N:
+        """The same node for the same key, and so the same inode, while the kernel knows it."""
+        node: N | None = self._nodes.get(key)
+        if node is None or node.is_spent:
+            node = self._nodes[key] = make()
+        return node
