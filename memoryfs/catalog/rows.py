@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Any
 
 from memoryfs.base.clock import sortable, when
+from memoryfs.base.flags import flags_of
 from memoryfs.base.text import slug
 from memoryfs.formats.headers import Priority
 
@@ -69,8 +70,7 @@ class Row:
 
     def show(self, record: Record) -> None:
         """Listings are kept ready, so that their true sizes are known without making them."""
-        state = "N" if self.unread else "-AS---"[self.place]
-        flags = f"{state}{'-!l'[self.priority]}{'?' if self.expects_reply else '-'}"
+        flags = flags_of(record)
         line = f"{self.id}  {when(self.stamp)}  {flags}  {record['from']}  {record['subject']}\n"
         self.line = line.encode()
         self.json = (to_json(record) + "\n").encode()
