@@ -4,13 +4,13 @@ from memoryfs.base import limits
 from memoryfs.base.decoding import unified
 from memoryfs.formats import headers, mime
 
-# Two of these exceed mime.MARKDOWN_BYTES, so large HTML reads the same cut as whole.
+# The two ends together exceed mime.MARKDOWN_BYTES, so abridged HTML is converted as the whole is.
 _END_BYTES = 64 * limits.KIB
 _LONGEST_LINE = 1000
 
 
 def read_abridged_body(path: bytes) -> bytes:
-    """The body as it would be if each large part of the file lacked its middle."""
+    """Read a message's body, skipping the middle of each large MIME part."""
     return mime.content_of(_abridged(unified(mime.load(path)), 0)).body
 
 
@@ -22,8 +22,8 @@ def _abridged(part: bytes, depth: int) -> bytes:
     if not boundary or depth > limits.MIME_DEPTH:
         return _without_middle(part, block.body_start)
     delimiter = b"\n--" + boundary.encode(errors="replace")
-    preamble, *children = part.split(delimiter, limits.MIME_PARTS)
-    pieces = [_abridged(child, depth + 1) for child in children]
+    preamble, *subparts = part.split(delimiter, limits.MIME_PARTS)
+    pieces = [_abridged(subpart, depth + 1) for subpart in subparts]
     return delimiter.join([_without_middle(preamble, block.body_start), *pieces])
 
 

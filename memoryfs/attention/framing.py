@@ -19,11 +19,12 @@ _client_tag = re.compile(r"<(?=/?\s*(?:system-reminder|task-notification))", re.
 
 
 def defused(text: str) -> str:
-    """Agent clients wrap their own words in such tags."""
+    """Break the tags in which agent clients wrap their own words, so that no peer can fake them."""
     return _client_tag.sub("‹", text)
 
 
 def short_header(row: Row) -> str:
+    """Render a message's header for an excerpt, with few lines and none of them long."""
     lines = header_text(row.record).decode().splitlines()[:-1]
     return "".join(_shortened(line) + "\n" for line in lines[:_HEADER_LINES]) + "\n"
 
@@ -31,7 +32,10 @@ def short_header(row: Row) -> str:
 async def framed(
     row: Row, path: bytes, most: int | None = None, rest: str = "", before: bytes = b""
 ) -> workers.Data:
-    """A body longer than `most` bytes is an excerpt, which names `rest` as the file to read."""
+    """Return `before`, followed by the message between its start and end marks.
+
+    A body longer than `most` bytes becomes an excerpt, which names `rest` as the file to read.
+    """
     head = short_header(row) if most else header_text(row.record).decode()
     start, end = before + f"--- {row.id} ---\n{defused(head)}".encode(), f"--- end {row.id} ---\n"
     if not most:
@@ -45,7 +49,7 @@ def _whole(path: bytes, start: bytes, end: bytes) -> bytes:
 
 
 def _excerpt(path: bytes, size: int, most: int, rest: str) -> bytes:
-    """At most `most` bytes from the two ends of a body that has `size` bytes in all."""
+    """Take at most `most` bytes from the two ends of a body that has `size` bytes in all."""
     body = excerpts.read_abridged_body(path)
     safe = _safe(body[:most] + body[-most:] if len(body) > 2 * most else body)
     if len(body) == size and max(size, len(safe)) <= most:
@@ -56,6 +60,7 @@ def _excerpt(path: bytes, size: int, most: int, rest: str) -> bytes:
 
 
 def _safe(body: bytes) -> bytes:
+    """Quote or escape whatever in a body could pass for our own lines or a client's tags."""
     return _like_ours.sub("> ", defused(visible(body.decode(errors="ignore")))).encode()
 
 

@@ -44,7 +44,7 @@ class Groups:
         self._delivery = delivery
 
     def staffed(self, boxes: Iterable[Box], sender: Box) -> list[Box]:
-        """Of these boxes, the projects whose mail from `sender` reaches a live session."""
+        """Pick out the project boxes that pass mail from `sender` on to a live session."""
         return [
             box
             for box in boxes
@@ -53,7 +53,7 @@ class Groups:
         ]
 
     def warnings(self, boxes: list[Box], sender: Box) -> list[str]:
-        """A line for each of a message's boxes that passes it on to nobody."""
+        """Return a warning for each of a message's boxes that passes it on to nobody."""
         lines, staffed = [], self.staffed(boxes, sender)
         for box in boxes:
             if box.is_project and box not in staffed:
@@ -75,13 +75,14 @@ class Groups:
         return session is not None and self._boxes.project_at(session.root) is project
 
     def member_joined(self, event: MemberJoined) -> None:
+        """Give a session that joins its project the mail that has been waiting there."""
         group, member = event.group, event.member
         if group.is_project and self._works_in(group, member):
             with surviving(f"the mail that waits in {group}"):  # It then waits for the next.
                 self._hand_over(group, member)
 
     def _hand_over(self, project: Box, box: Box) -> None:
-        """Give a session that starts the project's mail that no session has had."""
+        """Pass on to `box` the project's mail that no session has had yet."""
         since = project.properties.handed_until
         inbox = self._views.place(project, Place.INBOX).rows(newest_first=True)
         recent = list(takewhile(lambda row: row.stamp > since, inbox))
@@ -107,14 +108,14 @@ class Groups:
         return False
 
     def mail_received(self, event: MailReceived) -> None:
-        """Local mail has its exemptions before it is delivered, but mail from outside has not."""
+        """Exempt a subscriber from answering mail from outside. `Sending` handles local mail."""
         box, row = event.box, event.row
         if row.owed and box.groups and not isinstance(row.author, int):
             with suppress(Refusal):  # The disk is full.
                 self._exempt(row, {box} & subscribers(self._addressed(row), None))
 
     def group_got_reader(self, event: GroupGotReader) -> None:
-        """The box has stopped being a group, so its members were only subscribers."""
+        """Free a box's members from the replies it owes, now that it has a reader of its own."""
         box = event.box
         theirs = set(reached([box], None))
         for row in list(self._views.owed(box).rows()):

@@ -1,7 +1,8 @@
-"""The reply-loop guard.
+"""The reply-loop guard, which stops agents that keep answering each other.
 
-Each box keeps, for every other, the number of that one's latest send of which it has heard,
-directly or along a chain of mail. A send is a turn if that number grew since its previous one.
+Sends are numbered. Each box remembers the latest send of every other box that it has heard of,
+directly or along a chain of mail. A send completes a round trip if the sender has heard something
+newer from the recipient since it last wrote to it.
 """
 
 import errno
@@ -21,7 +22,9 @@ Party = Hashable  # a box, or an address on another host
 
 @dataclass(slots=True)
 class _Exchange:
-    heard: int = 0  # at the previous send
+    """One party's sends to one other party."""
+
+    heard: int = 0  # the recipient's latest send that was known at the previous send to it
     round_trips: int = 0
     attempted_at: float = 0
     is_stopped: bool = False
@@ -29,18 +32,22 @@ class _Exchange:
 
 @dataclass(slots=True)
 class _Memory:
+    """What one party has heard from the others, and what it has sent to them."""
+
     heard: dict[Party, int] = field(default_factory=dict)
     exchanges: dict[Party, _Exchange] = field(default_factory=lambda: defaultdict(_Exchange))
 
 
 class Guard:
+    """Counts the round trips between each two parties, and refuses a send past the limit."""
+
     def __init__(self) -> None:
         self._parties: dict[Party, _Memory] = defaultdict(_Memory)
         self._sends = count(1)
         self._epoch = (0, trio.current_time())  # a send's number and its time
 
     def check(self, sender: Party, recipients: Iterable[Party], limit: float) -> None:
-        """Refuse the send if it would be one turn too many for any recipient."""
+        """Refuse the send if it would be one round trip too many with any recipient."""
         memory = self._parties[sender]
         for recipient in recipients:
             exchange = self._attempt(memory, recipient)
@@ -57,6 +64,7 @@ class Guard:
                 )
 
     def sent(self, sender: Party, recipients: Iterable[Party]) -> None:
+        """Count a send, and let its recipients hear of all that the sender has heard of."""
         memory, number = self._parties[sender], next(self._sends)
         for recipient in recipients:
             if recipient == sender:
@@ -85,12 +93,13 @@ class Guard:
             exchange.round_trips, exchange.is_stopped = 0, False
 
     def stopped(self, sender: Party) -> list[Party]:
+        """List the parties to which this sender's mail is being refused as a loop."""
         since = trio.current_time() - QUIET_SECONDS
         exchanges = self._parties[sender].exchanges if sender in self._parties else {}
         return [to for to, e in exchanges.items() if e.is_stopped and e.attempted_at > since]
 
     def forget_old(self) -> None:
-        """Keep memory flat: what is older than the quiet time can no longer count."""
+        """Drop what is older than QUIET_SECONDS and no longer counts, so memory stays flat."""
         number, since = self._epoch
         if trio.current_time() - since < QUIET_SECONDS:
             return
@@ -105,6 +114,7 @@ class Guard:
 
     @staticmethod
     def _attempt(memory: _Memory, recipient: Party) -> _Exchange:
+        """Note an attempt to send and return its exchange, counted anew after a quiet time."""
         exchange, now = memory.exchanges[recipient], trio.current_time()
         if now - exchange.attempted_at >= QUIET_SECONDS:
             exchange.round_trips, exchange.is_stopped = 0, False

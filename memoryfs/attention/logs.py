@@ -11,10 +11,11 @@ from memoryfs.boxes.box import Box
 
 
 class EventLog:
-    """An append-only log. Lines wait in memory, so that a send does not pay for a write."""
+    """A box's `events` file. Lines wait in memory, so that a send does not pay for a write."""
 
     def __init__(self, box: Box, unwritten: set["EventLog"]) -> None:
-        self._box, self._unwritten = box, unwritten
+        self._box = box
+        self._unwritten = unwritten
         self._lines: list[str] = []
 
     def add(self, text: str) -> None:
@@ -22,6 +23,7 @@ class EventLog:
         self._unwritten.add(self)
 
     def write_out(self) -> None:
+        """Append the waiting lines to the file, emptying it first if it is too large."""
         lines, self._lines = self._lines, []
         self._unwritten.discard(self)
         if lines and self._box.exists:
@@ -42,6 +44,8 @@ class EventLog:
 
 
 class ErrorLog:
+    """A box's `errors` file: its latest refusals and faults, kept in memory only."""
+
     def __init__(self) -> None:
         self._lines: deque[str] = deque(maxlen=limits.ERROR_LINES)
 

@@ -18,6 +18,7 @@ _CLIENT_SETTINGS = ("page_list", "monitor", "monitor_spacing_seconds")
 
 
 def receipt(id: str, box: str, status: str, stamp: int) -> Record:
+    """Build the record of one recipient's receipt for a message."""
     return {"id": id, "box": box, "status": status, "time": when(stamp)}
 
 
@@ -50,9 +51,7 @@ class Overview:
         self._pagers = pagers
         self._guard = guard
 
-    def who_records(
-        self,
-    ) -> list[Record]:
+    def who_records(self) -> list[Record]:
         return [
             {
                 "box": pager.box.name,
@@ -67,9 +66,7 @@ class Overview:
             for pager, oldest in self._present()
         ]
 
-    def who_text(
-        self,
-    ) -> str:
+    def who_text(self) -> str:
         rows = [
             [
                 pager.box.name,
@@ -112,7 +109,7 @@ class Overview:
         return "".join(f"{key}: {record[key]}".rstrip() + "\n" for key in keys)
 
     def receipt_records(self, sender: Box, row: Row) -> list[Record]:
-        """One for each recipient; none unless `sender` sent it."""
+        """Return a receipt for each recipient of a message; none unless `sender` sent it."""
         if row.author != sender.number:
             return []
         records = []
@@ -131,10 +128,11 @@ class Overview:
             records.append(relayed | {"owes": address in silent, "state": "unknown"})
         return records
 
-    def _present(
-        self,
-    ) -> list[tuple[Pager, int | None]]:
-        """Each box but the ended ones that nobody needs, and when its oldest unread mail came."""
+    def _present(self) -> list[tuple[Pager, int | None]]:
+        """List the boxes that `who` shows, each with the time of its oldest unread mail.
+
+        A dormant box is left out unless it has unread mail or owes a reply.
+        """
         return [
             (pager, self._ringing.oldest_unread(pager.box) if pager.unread else None)
             for pager in map(self._pagers.of, self._boxes)

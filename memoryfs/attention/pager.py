@@ -26,12 +26,18 @@ from memoryfs.runtime.workers import Data
 
 REPORTED_STATES = ("busy", "idle", "blocked", "dormant", "unknown")
 
+# A page names a few addresses, taken from the latest unread messages.
+_MOST_ADDRESSES = 3
+_MESSAGES_CONSULTED = 10
+
 
 class Waiter(Protocol):
+    """A reader that is blocked on one of a box's files until something happens there."""
+
     is_listener: bool
 
     def look_again(self) -> None:
-        """Something changed at the pager."""
+        """Check whether the wait is over, since something changed at the pager."""
 
 
 class Pager:
@@ -74,10 +80,12 @@ class Pager:
 
     @property
     def folder(self) -> str:
+        """The box's folder in the mount."""
         return f"{self._mount}/{self.box.name}"
 
     @property
     def state(self) -> str:
+        """The state that others see: snoozed or archived while that lasts, else as reported."""
         held = self.box.properties.held
         return held if held and self._held_for() > 0 else self.reported
 
@@ -91,14 +99,16 @@ class Pager:
 
     @property
     def listening(self) -> int:
+        """The number of waiting readers that count as listeners."""
         return sum(waiter.is_listener for waiter in self.waiters)
 
     def timing(self, key: str) -> float:
+        """Return one of the doorbell's TIMINGS: the box's own value, or else the setting."""
         own = getattr(self.box.properties, key)
         return float(getattr(self._config.settings, key) if own is None else own)
 
     def report(self, state: str) -> None:
-        """What the box's client is doing: one of REPORTED_STATES. A snooze outranks it."""
+        """Record what the box's client is doing: one of REPORTED_STATES. A snooze outranks it."""
         if state != (before := self.reported):
             self.reported = state
             with suppress(Refusal):  # On a full disk it holds until the next start.
@@ -113,6 +123,7 @@ class Pager:
         self._state_changed()
 
     def notify(self, text: str) -> None:
+        """Give the box a notice: a line from the server that is read along with its mail."""
         self.notices.add(text)
         self.doorbell.notice_arrived()
         self.events.add("notice")
@@ -128,7 +139,7 @@ class Pager:
             waiter.look_again()
 
     def verdict(self) -> Verdict:
-        """Waiters are stirred when time alone would change it."""
+        """Decide whether the doorbell rings, and wake the readers when time will change that."""
         self.doorbell.has_new_notice &= bool(self.notices.texts)
         verdict = self.doorbell.verdict(self.state)
         held_for = self._held_for()
@@ -141,7 +152,7 @@ class Pager:
         return verdict
 
     def page(self) -> str:
-        """The doorbell's line. It holds nothing that a peer wrote."""
+        """Make the line that a listener gets at a ring. It holds nothing that a peer wrote."""
         counts = f"{self.unread} unread"
         if self.interrupts:
             counts += f" ({_counted(self.interrupts, 'interrupt')})"
@@ -150,19 +161,23 @@ class Pager:
         return f"{counts} for {', '.join(self._addresses())}: cat {shlex.quote(self.folder)}/next\n"
 
     def _addresses(self) -> list[str]:
-        """Of this box and its groups, those that the latest unread mail names."""
+        """Name up to three of this box and its groups to which the latest unread mail went."""
         ours, pending = {self.box}, [self.box]
         while pending:
-            pending += (groups := pending.pop().groups - ours)
+            groups = pending.pop().groups - ours
+            pending += groups
             ours |= groups
         named: set[Box | None] = set()
         if len(ours) > 1:
-            latest = islice(self._views.unread(self.box).rows(newest_first=True), 10)
+            latest = islice(
+                self._views.unread(self.box).rows(newest_first=True), _MESSAGES_CONSULTED
+            )
             records = (row.record for row in latest)
             named = {self._boxes.get(n) for r in records for n in r["to"] + r["cc"]}
-        return sorted(box.name for box in ours if box in named)[:3] or [self.box.name]
+        return sorted(box.name for box in ours if box in named)[:_MOST_ADDRESSES] or [self.box.name]
 
     def _held_for(self) -> float:
+        """Return the seconds until a snooze ends; infinite if no end is set."""
         until = self.box.properties.held_until
         return inf if until is None else until - time.time()
 
@@ -186,4 +201,4 @@ class StateReported:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -15,13 +15,13 @@ _layout = re.compile(r"^ *\d+[\t→]|\s", re.M)
 
 
 class Transcript:
-    """Some text, in which mail may stand as `next` frames it or as `--json` prints it."""
+    """Text that is searched for mail, as `next` frames it or as `--json` prints it."""
 
     def __init__(self, text: str) -> None:
         self._text = text
 
     def digest(self, id: str) -> bytes:
-        """A hash of the last framed copy of a message, layout aside. Empty if there is none."""
+        """Hash the last framed copy of a message, ignoring layout. Empty if there is none."""
         before, end, _ = self._text.rpartition(f"--- end {id} ---")
         _, start, inside = before.rpartition(f"--- {id} ---")
         if not (start and end):
@@ -29,6 +29,7 @@ class Transcript:
         return hashlib.sha256(_layout.sub("", inside).encode(errors="replace")).digest()
 
     def has_as_json(self, row: Row) -> bool:
+        """Whether the text holds the message as a line of JSON, with its whole body."""
         bodies = (each.get("body") for each in self._objects if each.get("id") == row.id)
         return any(
             isinstance(body, str) and len(body.encode(errors="replace")) >= row.body_size

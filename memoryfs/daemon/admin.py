@@ -70,6 +70,7 @@ class Admin:
         }
 
     async def perform(self, verb: str, arguments: list[str], progress: Progress) -> Any:
+        """Perform one verb, after any that is under way, and return its result."""
         if verb not in self._verbs:
             raise Refusal(errno.ENOSYS, "the server is older than this command; remount it")
         async with self._one_at_a_time:

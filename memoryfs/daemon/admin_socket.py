@@ -30,7 +30,7 @@ class AdminSocket:
             await trio.serve_listeners(self._answer, [trio.SocketListener(listener)])
 
     async def _answer(self, stream: trio.SocketStream) -> None:
-        """One JSON line comes in; lines of progress, and then the result, go out."""
+        """Read one request as JSON, and write lines of progress and then the result."""
         lines, unsent = trio.open_memory_channel[dict[str, Any]](1)
 
         def progress(done: int, total: int) -> None:

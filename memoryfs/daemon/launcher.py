@@ -23,13 +23,16 @@ from memoryfs.daemon.probe import status as status
 
 _POLL_SECONDS = 0.005
 _GRACE_SECONDS = 0.2  # Most servers have unmounted by then, and need no watching.
+_UCRED = struct.Struct("3i")  # a peer's pid, uid and gid
 
 
 def server_command(module: str, *arguments: str) -> list[str]:
+    """Return the command line that runs a module of the server with this Python."""
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
 def clear_dead_mount(mount: str) -> bool:
+    """Unmount a mount whose server has died, and return whether there was one."""
     try:
         os.statvfs(mount)  # Unlike `stat`, this is never answered from the kernel's cache.
     except OSError as error:
@@ -42,10 +45,14 @@ def clear_dead_mount(mount: str) -> bool:
 
 
 class Server:
-    """The one server of a home. Whoever holds the home's lock is it, or acts for it."""
+    """Starts, stops and talks to the one server of a home, from another process.
+
+    Whoever holds the home's lock is the server, or acts for it.
+    """
 
     def __init__(self, home: str, mount: str) -> None:
-        self.home, self.mount = Home(home), mount
+        self.home = Home(home)
+        self.mount = mount
 
     def status(self) -> dict[str, Any] | None:
         """Read the tree's `.status`. Gives None if it is not mounted, and raises `NoAnswer`."""
@@ -53,7 +60,7 @@ class Server:
         return status(self.mount)
 
     def start(self, options: list[str], environment: Mapping[str, str]) -> bool:
-        """Return once the tree answers. False if it already did."""
+        """Start a supervised server and wait until it answers. False if one already did."""
         if (lock := self._lock_unless(self._is_up)) is None:
             return False
         with open(f"{self.home.logs}/start.log", "w+", errors="replace") as log:
@@ -95,7 +102,10 @@ class Server:
         os.execve(command[0], command, environment)
 
     def stop(self, tell: Callable[[str], None] = lambda text: None) -> bool:
-        """Return once it has ended. False if none ran. `tell` hears why it needed force."""
+        """Stop the server and wait for its end. False if none ran.
+
+        If it has to be continued or killed, `tell` is called with the reason.
+        """
         if not os.path.exists(self.home.lock):
             return False
         asked: dict[int, float] = {}
@@ -146,14 +156,14 @@ class Server:
             return not connection.connect_ex(address)
 
     def _pid(self) -> int:
-        """The pid of the server, or 0. The kernel tells, so the server need not answer."""
+        """Return the server's pid, or 0. The kernel tells, so the server need not answer."""
         with (
             suppress(OSError),
             socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as connection,
         ):
             if self._connect(connection):
-                peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-                return int(struct.unpack("3i", peer)[0])
+                peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _UCRED.size)
+                return int(_UCRED.unpack(peer)[0])
         return 0
 
     def _refuse_if_stopped(self) -> None:
@@ -172,7 +182,7 @@ class Server:
         return bool(status(self.mount))
 
     def _lock_unless(self, is_served: Callable[[], bool]) -> int | None:
-        """Wait until we hold the lock, and give its descriptor; or until its holder will do."""
+        """Wait for the home's lock and return its descriptor, or None once `is_served()`."""
         self.home.prepare()
         lock = os.open(self.home.lock, os.O_RDWR | os.O_CREAT, 0o600)
         while True:
@@ -186,14 +196,17 @@ class Server:
             time.sleep(_POLL_SECONDS)
 
     def _sign(self, lock: int, pid: int) -> None:
+        """Write into the lock file which process holds it, and for which mount point."""
         os.pwrite(lock, os.fsencode(f"{pid} {self.mount}\0"), 0)
 
     def _holder(self) -> tuple[int, str]:
+        """Read the pid and the mount point that `_sign` wrote."""
         signature = os.fsdecode(Path(self.home.lock).read_bytes()).partition("\0")[0]
         pid, _, mount = signature.partition(" ")
         return int(pid or 0), mount
 
     def _prepared(self, module: str, lock: int, options: list[str]) -> list[str]:
+        """Make the mount point ready, and return the command line that starts `module`."""
         if status(self.mount):
             raise Refusal(errno.EBUSY, f"another home is mounted at {self.mount}")
         clear_dead_mount(self.mount)

@@ -44,7 +44,7 @@ def status(mount: str) -> dict[str, Any] | None:
     """Read the tree's `.status`. Gives None if no live tree is there, and raises `NoAnswer`."""
     if not is_mounted(mount):
         return None
-    # A child reads, since a process cannot even exit while a server holds one of its requests.
+    # A subprocess reads, since no process can exit while a server holds one of its requests.
     reader = subprocess.Popen(
         [sys.executable, "-IS", "-c", _PRINT_FILE, f"{mount}/.status"],
         stdin=subprocess.DEVNULL,
@@ -61,7 +61,7 @@ def status(mount: str) -> dict[str, Any] | None:
 
 
 def process_state(pid: int) -> str:
-    """The letter that `ps` shows for a process, or nothing if it is gone."""
+    """Return the letter that `ps` shows for a process's state; empty if it is gone."""
     try:
         return chr(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][0])
     except OSError:
@@ -69,4 +69,5 @@ def process_state(pid: int) -> str:
 
 
 def is_stopped(pid: int) -> bool:
+    """Whether a signal such as SIGSTOP has suspended the process."""
     return process_state(pid) == "T"

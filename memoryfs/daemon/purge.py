@@ -93,6 +93,7 @@ class Purge:
         return f"{quoted(record['subject'])} from {record['from']}, in {boxes}{several}"
 
     async def carry_out(self, name: str) -> None:
+        """Destroy the box or message with this name or whole id, also in the catalog and index."""
         await self._freshness.wait(*self._boxes)
         await self._syncer.flush()  # The queue holds a link to each recent message.
         target = self._target(name)
@@ -153,7 +154,7 @@ class Purge:
         return paths
 
     def _notes(self, target: _Target) -> list[tuple[Box, str]]:
-        """Each place where the note is or was."""
+        """List each box and path at which the note is or was."""
         boxes, history = self._boxes.by_number, self._history
         rows = (row for row in target.rows if row.origin == Origin.NOTES)
         return list(dict.fromkeys((boxes[row.box], history.path_of(row)) for row in rows))

@@ -42,7 +42,7 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
         nursery.start_soon(upkeep.repeat, subscribe_for_mount(parts))
         parts.wakes.start()
         _clear_mount_point(home, mount, parts.boxes, parts.pagers)
-        gc.freeze()  # All so far lasts, so collections need not walk it.
+        gc.freeze()  # The objects made so far live on, so the collector need not walk them.
         await serve(Root(parts.services), allow_other, stopping)
         nursery.cancel_scope.cancel()
 
@@ -58,6 +58,8 @@ def _clear_mount_point(home: Home, mount: str, boxes: Boxes, pagers: Pagers) -> 
 
 
 def perform_unmounted(home: Home, mount: str, request: list[str], progress: Progress) -> Any:
+    """Open the home in this process and perform an admin request, for when no server runs."""
+
     async def perform() -> Any:
         async with opened(home, mount) as parts:
             try:
@@ -75,7 +77,7 @@ def perform_unmounted(home: Home, mount: str, request: list[str], progress: Prog
 
 
 def main(home_path: str, mount: str, lock: str, *options: str) -> None:
-    """`lock` is an inherited descriptor that holds the home's lock."""
+    """Run the server. `lock` is an inherited descriptor that holds the home's lock."""
     home = Home(home_path)
     os.set_inheritable(int(lock), False)
     _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -113,4 +115,5 @@ async def _set_on_signal(
 
 
 def _first(error: BaseException) -> BaseException:
+    """Return the first exception inside nested exception groups."""
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -40,11 +40,12 @@ def move_aside(home: Home, mount: str) -> Path | None:
 
 
 def kept(home: Home) -> set[Path]:
-    """The folders that `move_aside` has made and the user has not deleted yet."""
+    """List the folders that `move_aside` has made and the user has not deleted yet."""
     return set(Path(home.strays).glob("*"))
 
 
 def describe(folder: Path) -> str:
+    """Tell the user what a folder made by `move_aside` holds, and what to do with it."""
     return (
         f"files that lay under the mount point were moved to {folder}; nothing in them was sent "
         "or saved, so take what you need and delete that folder"
@@ -52,7 +53,7 @@ def describe(folder: Path) -> str:
 
 
 def outboxes_with_files(folder: Path) -> list[Path]:
-    """The outboxes among the strays into which someone has written."""
+    """List the outboxes in a folder of strays into which someone has written."""
     return sorted({file.parent for file in folder.glob("*/outbox/*")})
 
 

@@ -9,13 +9,16 @@ from memoryfs.daemon import watchdog
 from memoryfs.daemon.exit_status import CANNOT_START
 from memoryfs.daemon.launcher import clear_dead_mount, server_command
 
-_STEADY_SECONDS = 5
+_MOST_FAILED_STARTS = 3
+_STEADY_SECONDS = 5  # A server that lived this long had started well.
+_PAUSE_STEP = 0.02
 _LONGEST_PAUSE = 0.5
 
 
 def supervise(home: str, mount: str, lock: str, *options: str) -> int:
+    """Keep a server running until it stops in good order or cannot start. Return the status."""
     failed_starts, pause = 0, 0.0
-    while failed_starts < 3:
+    while failed_starts < _MOST_FAILED_STARTS:
         started = time.monotonic()
         command = server_command("memoryfs", home, mount, lock, *options)
         server = subprocess.Popen(command, pass_fds=[int(lock)])
@@ -28,7 +31,7 @@ def supervise(home: str, mount: str, lock: str, *options: str) -> int:
         is_steady = time.monotonic() - started > _STEADY_SECONDS
         was_killed = status == -signal.SIGKILL
         failed_starts = 0 if was_killed or was_mounted or is_steady else failed_starts + 1
-        pause = 0 if is_steady else min(_LONGEST_PAUSE, pause + 0.02)
+        pause = 0 if is_steady else min(_LONGEST_PAUSE, pause + _PAUSE_STEP)
         time.sleep(pause)
     return 1
 

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 _UPKEEP_SECONDS = 0.25
 _COMMIT_SECONDS = 0.0015  # how long a commit of the catalog should stall the loop at most
+_LEAST_COMMIT_PAUSE = 5 * _COMMIT_SECONDS
 
 Chore = Callable[[], None]
 
@@ -33,7 +34,7 @@ async def keep_committing(catalog: Catalog) -> None:
         began = perf_counter()
         attempt(catalog.commit)
         pause *= _COMMIT_SECONDS / (perf_counter() - began)
-        pause = min(max(pause, 5 * _COMMIT_SECONDS), _UPKEEP_SECONDS)
+        pause = min(max(pause, _LEAST_COMMIT_PAUSE), _UPKEEP_SECONDS)
 
 
 def attempt(chore: Chore) -> None:

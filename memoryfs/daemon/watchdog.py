@@ -26,7 +26,7 @@ class Silence:
         self.seconds = self._idle_seconds = 0
 
     def add_second(self, state: str) -> None:
-        """`state` is the server's, as `ps` shows it: R computes, and D waits for a disk."""
+        """Count one more silent second. In `state` R or D the server computes or awaits a disk."""
         self.seconds += 1
         self._idle_seconds = 0 if state in ("R", "D") else self._idle_seconds + 1
 

@@ -17,7 +17,7 @@ class Original(Protocol):
     name: str
 
     def saved_path(self) -> str | None:
-        """Where the note is on disk, or None if it has no name any more."""
+        """Return where the note is on disk, or None if it has no name any more."""
 
     def open_saved(self) -> int:
         """Open the content that was saved last, for reading and writing."""
@@ -27,25 +27,28 @@ class Original(Protocol):
 
 
 class NoteEdit:
-    """The unsaved work of one open file.
+    """The unsaved changes that one open file has made to a note.
 
-    Its spooled copy holds the whole new text; or, for an appender, only what is to be added to
-    whatever the note holds at the save. Nobody else sees it, so no two edits can mix.
+    They are kept in a copy in the spool, which nobody else sees, so no two edits can mix. The copy
+    holds the whole new text or, for an appender, only what is to be added at the save.
     """
 
     def __init__(self, spool: Spool, box: Box, note: Original, appends: bool) -> None:
-        self._spool, self._box, self._note, self._appends = spool, box, note, appends
+        self._spool = spool
+        self._box = box
+        self._note = note
+        self._appends = appends
         self._copy: bytes | None = None  # while there is something to save
         self.descriptor: int | None = None  # of the copy; a rewrite keeps it after a save
-        self.is_addition = False
-        self.is_rewrite = False
+        self.is_addition = False  # whether the copy holds only what is to be appended
+        self.is_rewrite = False  # whether the writer has emptied the note
 
     @property
     def is_unsaved(self) -> bool:
         return self._copy is not None
 
     def size(self) -> int:
-        """The size of the note as this writer has it."""
+        """Return the size of the note with this writer's changes."""
         own = 0 if self.descriptor is None else os.fstat(self.descriptor).st_size
         if self.descriptor is not None and not self.is_addition:
             return own
@@ -96,15 +99,18 @@ class NoteEdit:
             self.discard()
 
     def keep_as_draft(self) -> str | None:
-        """Give up the edit, and give the name in drafts/ of its text, if there was any."""
+        """Move the unsaved text, if any, to drafts/ and return its name there. The edit ends."""
         try:
-            return (self._copy and self._spool.keep(self._box, self._copy, self._note.name)) or None
+            if not self._copy:
+                return None
+            return self._spool.keep(self._box, self._copy, self._note.name) or None
         except OSError:
             return None
         finally:
             self.discard()
 
     def discard(self) -> None:
+        """Drop the unsaved changes and close the copy."""
         if self._copy:
             del self._spool.note_copies[self._copy]
             with suppress(FileNotFoundError):
@@ -119,7 +125,7 @@ class NoteEdit:
             self._note.allow(end, end - size)
 
     def _text(self) -> bytes:
-        """The whole note as this writer has it."""
+        """Return the whole note with this writer's changes."""
         own = b"" if self.descriptor is None else read_whole(self.descriptor)
         if self.descriptor is not None and not self.is_addition:
             return own
@@ -127,6 +133,7 @@ class NoteEdit:
             return read_whole(saved.fileno()) + own
 
     def _begin(self, text: bytes) -> None:
+        """Start a new copy in the spool that holds `text`."""
         copy = self._spool.new_path(self._box, self._note.name)
         descriptor = _new_file(copy, text)
         self.discard()

@@ -23,20 +23,23 @@ FINGERPRINT = "Memoryfs-Fingerprint"  # the header by which a purge follows a mo
 
 
 def has_versions(path: str) -> bool:
+    """Whether saves of this note are kept. Those of hidden files and editors' backups are not."""
     return not any(part.startswith(".") or part.endswith("~") for part in path.split("/"))
 
 
 def notebook(box: Box) -> str:
+    """Return the folder on disk that the mount shows as the box's memory/."""
     return f"{box.folders}/memory"
 
 
 def note_paths(box: Box, folder: str = "") -> list[str]:
+    """List the notes at any depth under `folder`, by their paths relative to memory/."""
     root = Path(notebook(box))
     return sorted(str(p.relative_to(root)) for p in (root / folder).rglob("*") if _is_note(p))
 
 
 class Notes:
-    """Paths are relative to `memory/`."""
+    """Stores a version for each change to a note. All paths are relative to memory/."""
 
     def __init__(
         self, config: Config, syncer: Syncer, find: Finder, history: History, delivery: Delivery
@@ -54,9 +57,11 @@ class Notes:
         """
         file = Path(notebook(box), path)
         exists = _is_note(file)
-        self._syncer.soon(*map(bytes, [file, file.parent] if exists else [file.parent]))
         if exists:
+            self._syncer.soon(bytes(file), bytes(file.parent))
             mtime = file.stat().st_mtime_ns
+        else:
+            self._syncer.soon(bytes(file.parent))
         if not has_versions(path):
             if moved_from:
                 self.record(box, moved_from, mtime=mtime)
@@ -76,6 +81,7 @@ class Notes:
             self._deliver(box, path, content or b"", fields)
 
     def record_move(self, box: Box, old: str, new: str) -> None:
+        """Store the rename of a note, or of every note in a renamed folder."""
         if not os.path.isdir(f"{notebook(box)}/{new}"):
             self.record(box, new, old)
             return

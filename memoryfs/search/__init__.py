@@ -1,1 +1,1 @@
-"""Search: one notmuch database for each box, which only a child process touches."""
+"""Search: one notmuch database for each box, which only a worker process touches."""

@@ -19,10 +19,11 @@ class Damaged(Exception):
 
 
 class Malformed(Exception):
-    """The query is at fault."""
+    """notmuch cannot parse the query."""
 
 
 def create(folder: str) -> None:
+    """Make an empty notmuch database in `folder`."""
     import notmuch2
 
     os.makedirs(folder, exist_ok=True)

@@ -29,12 +29,20 @@ log = logging.getLogger(__name__)
 
 _BATCH = 500
 _IDLE_SECONDS = 1
-_PLACE_TAGS = ("inbox", "archived", "sent", "memory")
-# notmuch wants a capital for a prefix of ours. Quoted phrases are left alone.
+_PAUSE_AFTER_FAILURE_SECONDS = 60
+_PLACE_TAGS: dict[int, str] = {
+    Place.INBOX: "inbox",
+    Place.ARCHIVE: "archived",
+    Place.SENT: "sent",
+    Place.MEMORY: "memory",
+}
+# notmuch needs a capital in a custom prefix such as Topic:. Quoted phrases are left alone.
 _topic_prefix = re.compile(r'("[^"]*")|(?<![^\s(])topic:')
 
 
 class Indexer:
+    """Answers searches, and keeps each box's notmuch database in step with the catalog."""
+
     def __init__(
         self,
         home: Home,
@@ -54,19 +62,22 @@ class Indexer:
         self._limiter = trio.CapacityLimiter(3)
 
     async def search(self, box: Box, query: str) -> Selection:
+        """Index the box's backlog, and return the messages that match a notmuch query."""
         query = _topic_prefix.sub(lambda match: match[1] or "Topic:", query)
-        ids = await self._healing(box, self._catch_up, query, None)
+        ids = await self._with_repair(box, self._catch_up, query, None)
         return await self._backlog.hits(box, ids)
 
     async def update(self, box: Box, on_batch: Callable[[int], None]) -> None:
-        await self._healing(box, self._catch_up, None, on_batch)
+        """Index the box's backlog, telling `on_batch` how many messages are done so far."""
+        await self._with_repair(box, self._catch_up, None, on_batch)
 
     async def drop(self, box: Box) -> None:
-        """It is made again when it is next needed."""
+        """Delete the box's database. It is made again when it is next needed."""
         async with self._locks[box.number]:
             await trio.to_thread.run_sync(shutil.rmtree, self._folder(box), True)
 
     async def run(self) -> None:
+        """Index in the background, whenever no mail has arrived for a second."""
         seen = None
         while True:
             await trio.sleep(_IDLE_SECONDS)
@@ -74,16 +85,16 @@ class Indexer:
                 box := self._boxes.by_number.get(self._backlog.any_box())
             ):
                 try:
-                    await self._healing(box, self._step, self._catalog.last_seq, None)
+                    await self._with_repair(box, self._step, self._catalog.last_seq, None)
                 except sqlite3.Error:
                     raise
                 except Exception as error:  # Mail flows without the index.
                     log.warning("cannot index %s: %s", box.name, error)
-                    await trio.sleep(60)
+                    await trio.sleep(_PAUSE_AFTER_FAILURE_SECONDS)
             seen = self._catalog.last_seq
 
-    async def _healing(self, box: Box, job: Callable[..., Any], *args: object) -> list[str]:
-        """Do a job, again if the process died, and on a new database if that is damaged."""
+    async def _with_repair(self, box: Box, job: Callable[..., Any], *args: object) -> list[str]:
+        """Run a job. Repeat it if the process died, on a new database if the old is damaged."""
         async with self._locks[box.number]:
             damaged = False
             for _ in range(3):
@@ -108,9 +119,11 @@ class Indexer:
         return ids
 
     async def _step(self, box: Box, until: int, query: str | None) -> list[str] | None:
-        """Index one batch. With the last one the query is answered; before it, None."""
+        """Index one batch. Return the query's matches if it was the last batch, else None."""
         seqs = self._backlog.batch(box, until, _BATCH)
-        is_last, items, time_slice = len(seqs) < _BATCH, [], TimeSlice()
+        is_last = len(seqs) < _BATCH
+        items = []
+        time_slice = TimeSlice()
         for seq in seqs:
             self._backlog.start(seq)
             row = self._find.by_seq(seq)
@@ -133,14 +146,14 @@ class Indexer:
     ) -> list[str]:
         with trio.move_on_after(limits.QUERY_SECONDS + len(items) if query else float("inf")):
             try:
-                return await self._in_child(index_process.work, self._folder(box), items, query)  # type: ignore[no-any-return]
+                return await self._in_process(index_process.work, self._folder(box), items, query)  # type: ignore[no-any-return]
             except index_process.Malformed:
                 cause = "notmuch cannot read this query; check its brackets, quotes and dates"
                 raise Refusal(errno.EINVAL, cause) from None
         raise Refusal(errno.ETIMEDOUT, f"a query may take {limits.QUERY_SECONDS} s at most")
 
     async def _work_alone(self, box: Box, item: index_process.Item) -> None:
-        """Find the file, if any, that kills notmuch, so that it cannot keep the rest out."""
+        """Index one message alone, so that one that crashes notmuch cannot keep the rest out."""
         for _ in range(2):
             try:
                 await self._work(box, [item], None)
@@ -149,7 +162,7 @@ class Indexer:
                 continue
         log.warning("notmuch crashes on %s in %s; search leaves it out", item[0], box.name)
 
-    async def _in_child(self, function: Callable[..., Any], *args: object) -> Any:
+    async def _in_process(self, function: Callable[..., Any], *args: object) -> Any:
         return await self._processes.run_sync(
             function, *args, kill_on_cancel=True, limiter=self._limiter
         )
@@ -157,7 +170,7 @@ class Indexer:
     async def _start_anew(self, box: Box) -> None:
         await trio.to_thread.run_sync(shutil.rmtree, self._folder(box), True)
         await self._backlog.add_all(box)
-        await self._in_child(index_process.create, self._folder(box))
+        await self._in_process(index_process.create, self._folder(box))
 
     def _item(self, row: Row) -> index_process.Item:
         # To notmuch, files with one Message-ID are one message. It gets the tags of them all.
@@ -170,4 +183,5 @@ class Indexer:
 
 
 def _tags_of(row: Row) -> list[str]:
-    return [_PLACE_TAGS[row.place], *["unread"] * row.unread, *row.record["tags"]]
+    unread = ["unread"] if row.unread else []
+    return [_PLACE_TAGS[row.place], *unread, *row.record["tags"]]

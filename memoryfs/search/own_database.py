@@ -21,7 +21,7 @@ _in_maildir = re.compile(r"(.*)/([^/.][^/]*)(/\.Sent|/\.Memory)?/(?:cur|new)/[^/
 
 @dataclass
 class _MailFile:
-    """What the rule for corrections looks at."""
+    """The facts about a file that decide whether it corrects, or is corrected by, another."""
 
     id: str
     stamp: int
@@ -73,7 +73,10 @@ def _tag_superseded(database: Any) -> None:
 
 
 def _is_replaced(database: Any, id: str, later: _MailFile) -> bool:
-    """notmuch merges the files that carry one Message-ID, so local mail stands for them all."""
+    """Whether `later` is a valid correction of the message with this Message-ID.
+
+    notmuch merges the files that carry one Message-ID. If some are local, only those count.
+    """
     try:
         versions = _versions([str(path) for path in database.find(id).filenames()])
     except LookupError:
@@ -89,12 +92,13 @@ def _files(database: Any, query: str) -> dict[str, list[str]]:
 
 
 def _versions(paths: list[str]) -> list[_MailFile]:
-    """One for all the links to a file. A file that was marked meanwhile is found by its name."""
+    """Read each message at these paths once, however many links to it there are."""
     by_name = {os.path.basename(path).partition(":")[0]: path for path in paths}
     return [_version(path) for path in map(_as_named_now, by_name.values()) if path]
 
 
 def _as_named_now(path: str) -> str:
+    """Return the file's real path, even if a change of flags renamed it; empty if it is gone."""
     if os.path.exists(path):
         return os.path.realpath(path)
     folder, unique = Path(path).parents[1], os.fsencode(Path(path).name).partition(b":")[0]
@@ -118,14 +122,14 @@ def _version(path: str) -> _MailFile:
 
 
 def _place(path: str) -> tuple[str, ...]:
-    """The folder of boxes, the box and the origin, if the file is in a home."""
+    """Split the path of a file in a home into the folder of boxes, the box and the subfolder."""
     match = _in_maildir.fullmatch(os.path.realpath(path))
     return match.groups("") if match else ("/dev/null", "", "")
 
 
 @cache
 def _senders(boxes: str) -> dict[str, str]:
-    """By id. Mail is local only if a box's sent mail holds it."""
+    """Map each id to the box that sent it. Mail is local only if a box's sent mail holds it."""
     return {
         known[1]: sent.parent.name
         for sent in Path(boxes).glob("*/.Sent")

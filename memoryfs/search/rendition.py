@@ -14,7 +14,7 @@ _PLAIN = b"Content-Type: text/plain; charset=utf-8\n\n"
 
 
 def rendition(id: str, raw: bytes) -> bytes:
-    """The searchable headers, the body, and each other part's type and name."""
+    """Build what is indexed: the searchable headers, the body, and other parts' types and names."""
     content = mime.content_of(raw)
     parts = [_PLAIN + content.body]
     parts += [_attachment(name, content) for name in content.attachments]
@@ -41,7 +41,7 @@ def _head(id: str, block: headers.Block) -> bytes:
 
 
 def _attachment(name: str, content: mime.Content) -> bytes:
-    """As in notmuch, an attachment is found by its name, and an inline part by its text."""
+    """Render a part. As in notmuch, attachments are found by name, and inline parts by text."""
     kind, data = content.kinds[name], content.attachments[name]
     if kind.is_attachment:
         disposition = f"Content-Disposition: attachment; filename*=utf-8''{quote(name)}\n\n"

@@ -1,4 +1,4 @@
-"""From a writer's wishes to a plan: who gets the message, and under which headers."""
+"""From a send request to a plan: who gets the message, and under which headers."""
 
 import errno
 import re
@@ -35,6 +35,8 @@ _date_at = lru_cache(1)(lambda second: formatdate(second, localtime=True))
 
 @dataclass(slots=True)
 class Plan:
+    """A message that is ready to be made: its sender, its recipients and its headers."""
+
     sender: Box
     recipients: list[Recipient]
     recipe: Recipe
@@ -42,11 +44,12 @@ class Plan:
 
     @property
     def boxes(self) -> list[Box]:
+        """The recipients on this machine."""
         return [each for each in self.recipients if isinstance(each, Box)]
 
     @property
     def counts_for_guard(self) -> bool:
-        """False for corrections and automatic mail."""
+        """Whether the reply-loop guard counts it. Corrections and automatic mail are exempt."""
         fields = self.recipe.fields
         return not fields.get("Supersedes") and fields["Auto-Submitted"].lower() in ("", "no")
 
@@ -59,11 +62,13 @@ class _Basis:
     to: list[Recipient] = field(default_factory=list)
     cc: list[Recipient] = field(default_factory=list)
     holders: list[Recipient] = field(default_factory=list)  # these get it without being addressed
-    exempt: set[Box] = field(default_factory=set)  # of the holders
+    exempt: set[Box] = field(default_factory=set)  # the holders that owe no reply
     is_for_everyone: bool = False
 
 
 class Addressing:
+    """Works out the recipients and headers of a new message, a reply or a correction."""
+
     def __init__(
         self,
         config: Config,
@@ -81,6 +86,7 @@ class Addressing:
         self._live_sessions = live_sessions
 
     def plan(self, sender: Box, target: Target, request: SendRequest) -> Plan:
+        """Plan a send from the file's name (`target`) and its headers (`request`), or refuse."""
         given = request.fields
         basis, recipients = self._address(sender, target, given)
         domain = self._config.domain
@@ -108,8 +114,26 @@ class Addressing:
         return Plan(sender, recipients, recipe, exempt)
 
     def recipients(self, sender: Box, target: Target) -> list[Recipient]:
-        """Those that the name alone gives."""
+        """Return the recipients that the file's name gives, before any header is known."""
         return self._address(sender, target, {})[1]
+
+    def reply_addresses(self, sender: Box, row: Row) -> list[str]:
+        """Return where a plain reply goes. `Reply-To` is heeded only in mail from outside."""
+        record = row.record
+        if row.author == sender.number:
+            return list(record["to"])
+        wanted = self.header_block(row).fields.get("reply-to", "") if record["external"] else ""
+        return list(headers.addresses(wanted)) or [record["from"].removesuffix(EXTERNAL)]
+
+    def header_block(self, row: Row) -> headers.Block:
+        """Read the headers of a stored message from its file."""
+        return headers.split(mime.load(self._find.path_of(row), limits.STORED_HEADER_BYTES))
+
+    def pointed_at(self, box: Box, pointer: str) -> Row | None:
+        """Find the box's message that a header names, by id or by Message-ID."""
+        rows = self._find.by_message_id(box.number, bracketed(pointer)[1:-1])
+        own_first = sorted(rows, key=lambda row: row.author != box.number)
+        return self._find.get(box, pointer) or next(iter(own_first), None)
 
     def _address(
         self, sender: Box, target: Target, given: dict[str, str]
@@ -127,17 +151,6 @@ class Addressing:
         to = dict.fromkeys(basis.to)
         basis.to, basis.cc = list(to), [each for each in dict.fromkeys(basis.cc) if each not in to]
         return basis, _expanded(sender, basis.to + basis.cc, basis.holders)
-
-    def reply_addresses(self, sender: Box, row: Row) -> list[str]:
-        """Where a reply to one party goes. Only mail from outside is heeded for `Reply-To`."""
-        record = row.record
-        if row.author == sender.number:
-            return list(record["to"])
-        wanted = self.header_block(row).fields.get("reply-to", "") if record["external"] else ""
-        return list(headers.addresses(wanted)) or [record["from"].removesuffix(EXTERNAL)]
-
-    def header_block(self, row: Row) -> headers.Block:
-        return headers.split(mime.load(self._find.path_of(row), limits.STORED_HEADER_BYTES))
 
     def _check_sender(self, sender: Box, claimed: str) -> None:
         for address in listed(claimed):
@@ -168,17 +181,18 @@ class Addressing:
         raise Refusal(errno.ENXIO, f"cannot reach {quoted(address)}: {advice}")
 
     def _reachable(self, sender: Box, addresses: Iterable[str]) -> list[Recipient]:
-        """Of an earlier message's recipients, the others that still exist."""
+        """Resolve an earlier message's addresses, without the sender and boxes that are gone."""
         names = (self._filing.short(each) for each in addresses)
         found = (self._recipient(n) if "@" in n else self._boxes.get(n) for n in names)
         return [each for each in found if each and each is not sender]
 
     def _basis(self, sender: Box, target: Target, given: dict[str, str]) -> _Basis:
-        find = self._find
         if target.verb == "fix":
-            return self._correction(sender, find.named(sender, target.argument))
+            return self._correction(sender, self._find.named(sender, target.argument))
         if target.verb:
-            return self._reply(sender, find.named(sender, target.argument), target.verb == "all")
+            return self._reply(
+                sender, self._find.named(sender, target.argument), target.verb == "all"
+            )
         if pointer := given.get("supersedes") or given.get("x-supersedes"):
             if row := self.pointed_at(sender, pointer):
                 return self._correction(sender, row)
@@ -190,12 +204,6 @@ class Addressing:
         if references := headers.message_ids(given.get("references", "")):
             fields["References"] = " ".join(f"<{each}>" for each in references)
         return _Basis(fields)
-
-    def pointed_at(self, box: Box, pointer: str) -> Row | None:
-        """A header may give an id or a Message-ID."""
-        rows = self._find.by_message_id(box.number, bracketed(pointer)[1:-1])
-        own_first = sorted(rows, key=lambda row: row.author != box.number)
-        return self._find.get(box, pointer) or next(iter(own_first), None)
 
     def _threading(self, box: Box, row: Row) -> Fields:
         references = self._references(mime.read_head(self._find.path_of(row)), row)
@@ -212,10 +220,10 @@ class Addressing:
         if row.origin == Origin.NOTES:
             raise Refusal(errno.EINVAL, f"{row.id} is a note, not mail")
         newest = self._find.newest(row)
-        if SEEN in maildir.flags_of(newest.file):  # Who has read the correction answers that.
+        if SEEN in maildir.flags_of(newest.file):  # A reader of the correction answers that.
             row = newest
         record = row.record
-        subject = record["subject"][: limits.FIELD_CHARACTERS - 4]
+        subject = record["subject"][: limits.FIELD_CHARACTERS - len("Re: ")]
         fields = self._threading(sender, row) | {"Topic": record.get("topic", "")}
         fields["Subject"] = subject if subject.lower().startswith("re:") else f"Re: {subject}"
         addresses = self.reply_addresses(sender, row)
@@ -257,6 +265,7 @@ class Addressing:
 
 
 def _expanded(sender: Box, addressed: list[Recipient], holders: list[Recipient]) -> list[Recipient]:
+    """List each recipient once, with the members of the addressed groups."""
     boxes = reached((each for each in addressed if isinstance(each, Box)), sender)
     recipients = list(dict.fromkeys([*holders, *boxes, *addressed]))
     if not recipients:
@@ -266,6 +275,7 @@ def _expanded(sender: Box, addressed: list[Recipient], holders: list[Recipient])
 
 
 def _exempt(sender: Box, basis: _Basis) -> set[Box]:
+    """Return the boxes that get a question only as subscribers, and so owe no reply."""
     addressed = [each for each in basis.to + basis.cc if isinstance(each, Box)]
     asked = reached(addressed, sender, only_groups=True)
     return basis.exempt.difference(asked) | subscribers(addressed, sender).difference(basis.holders)
@@ -277,7 +287,7 @@ def _check_count(count: int) -> None:
 
 
 def listed(value: str) -> list[str]:
-    """The addresses in a header that a writer gave."""
+    """Parse the addresses in a header that a writer gave."""
     if not re.search('[<"(:;]', value):
         return headers.words(value)
     if found := headers.addresses(value):
@@ -286,7 +296,7 @@ def listed(value: str) -> list[str]:
 
 
 def bracketed(value: str) -> str:
-    """A Message-ID in its angle brackets, whether or not the writer gave them."""
+    """Return a Message-ID in angle brackets, whether or not the writer gave them."""
     if not value:
         return ""
     found = headers.message_ids(value) or headers.message_ids(f"<{value}>")

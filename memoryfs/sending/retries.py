@@ -1,4 +1,4 @@
-"""Telling a retry from another message that reuses a Message-ID, which a key becomes."""
+"""Telling a retry from a different message that reuses a Message-ID or a key."""
 
 import errno
 import os
@@ -22,7 +22,7 @@ _WORDING = ("subject", "topic", "status", "priority", "expect")
 
 @dataclass(slots=True)
 class Retry:
-    """A send that repeats the message `id`, stored at `path`. It may travel to a worker."""
+    """A send that repeats the message `id`, stored at `path`. It can be pickled for a worker."""
 
     id: str
     path: bytes
@@ -57,7 +57,10 @@ class Retries:
         self._addressing = addressing
 
     def find(self, sender: Box, target: Target, request: SendRequest) -> Retry | None:
-        """None for a new message. One that only shares an earlier one's key is refused."""
+        """Return the retry that this send is, or None if the message is new.
+
+        A send that reuses a Message-ID with another parent or other recipients is refused.
+        """
         chosen = request.fields.get("message-id")
         if not chosen or not (first := self._sent_as(sender, bracketed(chosen)[1:-1])):
             return None
@@ -75,15 +78,17 @@ class Retries:
         raise Refusal(errno.EINVAL, f"{cause}; give each message its own")
 
     def _sent_as(self, sender: Box, message_id: str) -> Row | None:
-        """A key holds across renames, although the Message-ID made of it names the box."""
+        """Find the sender's message with this Message-ID.
+
+        A Message-ID made from a key contains the box's name, so former names are tried too.
+        """
         key, _, domain = message_id.rpartition("@")
         spellings = [message_id]
         if domain.endswith(_KEY_DOMAIN):
             names = self._boxes.names_of(sender)
             if domain.removesuffix(_KEY_DOMAIN) in names:
                 spellings = [f"{key}@{name}{_KEY_DOMAIN}" for name in names]
-        find = self._find
-        rows = (row for each in spellings for row in find.by_message_id(sender.number, each))
+        rows = (row for each in spellings for row in self._find.by_message_id(sender.number, each))
         return next((row for row in rows if row.origin == Origin.SENT), None)
 
     def _has_same_parent(
@@ -134,7 +139,7 @@ class Retries:
         return [sender.name, *direct, *(others if target.verb == "all" else [])]
 
     def _parties(self, addresses: list[str]) -> set[Box | str]:
-        """Each address as its box, which lasts through renames, or else as text."""
+        """Resolve addresses to boxes, which last through renames. The others stay text."""
         names = (self._filing.short(each.lower()) for each in addresses)
         return {self._boxes.get(name) or name for name in names}
 

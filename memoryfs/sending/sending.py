@@ -46,7 +46,9 @@ class AcceptedSend:
     """A send that was accepted. A large message is still being made, in a worker."""
 
     def __init__(self, box: Box, name: str, path: bytes, seen: bool) -> None:
-        self.box, self.name, self.path = box, name, path
+        self.box = box
+        self.name = name
+        self.path = path
         self.seen = seen  # whether the writer waits for the id, and so can ask for warnings
         self.id = ""
         self.refusal: Refusal | None = None
@@ -60,6 +62,8 @@ def check_size(size: int) -> None:
 
 
 class Sending:
+    """Checks and sends the files written to outbox/, and keeps the text of refused ones."""
+
     def __init__(
         self,
         config: Config,
@@ -114,6 +118,7 @@ class Sending:
         return is_long or not isinstance(plan, Plan) or plan.recipe.body_start < len(lines)
 
     def check_file(self, box: Box, name: str, path: bytes) -> None:
+        """Refuse a whole file whose size, name or headers are wrong, without sending it."""
         check_size(os.stat(path).st_size)
         self.check_name(box, name)
         self.check_start(box, name, mime.load(path, limits.HEADER_BYTES))
@@ -131,7 +136,8 @@ class Sending:
         if is_blank(start) and (size == len(start) or is_blank(mime.load(path))):
             self._spool.discard(path)
             return None
-        plan, accepted = self._plan(box, name, start), AcceptedSend(box, name, path, seen)
+        plan = self._plan(box, name, start)
+        accepted = AcceptedSend(box, name, path, seen)
         stamp, staged = self._delivery.stamp(), self._spool.staging_path()
         is_light = workers.is_light(path, size)
         if isinstance(plan, Retry):
@@ -140,8 +146,10 @@ class Sending:
                 return accepted
             settlers = [box.unsettle(is_send=True)]
         elif is_light:
-            letter = compose.stage(plan.recipe, path, staged, start if size == len(start) else None)
-            self._commit(accepted, plan, staged, letter, stamp)
+            summary = compose.stage(
+                plan.recipe, path, staged, start if size == len(start) else None
+            )
+            self._commit(accepted, plan, staged, summary, stamp)
             return accepted
         else:
             is_correction = "Supersedes" in plan.recipe.fields  # The next one must build on this.
@@ -152,7 +160,7 @@ class Sending:
         return accepted
 
     def warnings(self, sender: Box, row: Row) -> list[str]:
-        """What the sender of a message should know, although it was accepted."""
+        """List what the sender should know about a message, although it was accepted."""
         if row.author != sender.number:
             return []
         boxes = [self._boxes.by_number[each.box] for each in self._find.holders(row.id)]
@@ -160,7 +168,7 @@ class Sending:
         return reworded + self._groups.warnings(boxes, sender)
 
     async def on_disk(self, accepted: AcceptedSend) -> str:
-        """The id, once the message would survive a power cut."""
+        """Wait until the message would survive a power cut, and return its id."""
         if accepted.finished is not None:
             await accepted.finished.wait()
         if accepted.refusal:
@@ -169,6 +177,7 @@ class Sending:
         return accepted.id
 
     def withdraw(self, box: Box, id: str) -> None:
+        """Replace a message that the box sent with a correction that says it is withdrawn."""
         newest = self._find.newest(self._find.named(box, id))
         if newest.author == box.number and newest.record.get("status") == "withdrawn":
             return
@@ -179,7 +188,10 @@ class Sending:
         self._delivery.deliver(compose.plain_message(fields, body.encode()))
 
     def refused(self, box: Box, name: str, cause: Refusal, path: bytes | None, seen: bool) -> None:
-        """Record a refusal and keep its text. One that the writer has not `seen` is a notice."""
+        """Log a refusal in the box's `errors`, and keep the text at `path` as a draft.
+
+        `seen` says that the writer gets the error from a system call. If not, it gets a notice.
+        """
         if not box.exists:
             with suppress(FileNotFoundError):
                 os.unlink(path or b"")
@@ -219,21 +231,21 @@ class Sending:
         return box is self._boxes.get(self._login_name)
 
     def _commit(
-        self, accepted: AcceptedSend, plan: Plan, staged: bytes, letter: mime.Summary, stamp: int
+        self, accepted: AcceptedSend, plan: Plan, staged: bytes, summary: mime.Summary, stamp: int
     ) -> None:
-        groups = self._groups
-        if letter.head.expects_reply:
-            exempt = [*plan.exempt, *groups.staffed(plan.boxes, plan.sender)]
-            self._exemptions.add(letter.id, (box for box in exempt if box.exists))
-        self._delivery.commit(staged, letter, stamp, accepted.path)
-        accepted.id = letter.id
+        """Deliver a staged message, and record who owes no reply and what the guard counts."""
+        if summary.head.expects_reply:
+            exempt = [*plan.exempt, *self._groups.staffed(plan.boxes, plan.sender)]
+            self._exemptions.add(summary.id, (box for box in exempt if box.exists))
+        self._delivery.commit(staged, summary, stamp, accepted.path)
+        accepted.id = summary.id
         if self._is_humans(plan.sender):
             for recipient in plan.recipients:
                 self._guard.human_spoke(recipient)
         elif plan.counts_for_guard:
             self._guard.sent(plan.sender, plan.recipients)
         if not accepted.seen:
-            for warning in groups.warnings(plan.boxes, plan.sender):
+            for warning in self._groups.warnings(plan.boxes, plan.sender):
                 with suppress(Refusal):  # A full disk must not turn a send into a refusal.
                     self._pagers.of(plan.sender).notify(warning)
 
@@ -257,14 +269,15 @@ class Sending:
         stamp: int,
         settlers: list[Callable[[], None]],
     ) -> None:
+        """Finish a large send in a worker, then call `settlers` to release those who wait."""
         box, path, target = accepted.box, accepted.path, target_of(accepted.name)
         try:
             if isinstance(plan, Plan):
-                letter = await _in_worker(compose.stage, plan.recipe, path, staged)
+                summary = await _in_worker(compose.stage, plan.recipe, path, staged)
                 # Another try may have been committed meanwhile.
                 retry = self._retries.find(box, target, parse_request(start, target.is_whole))
                 if not retry:
-                    self._commit(accepted, plan, staged, letter, stamp)
+                    self._commit(accepted, plan, staged, summary, stamp)
                     return
                 os.unlink(staged)
                 plan = retry
@@ -284,7 +297,10 @@ def _reworded(id: str) -> str:
 
 
 async def _in_worker(function: Callable[..., T], *arguments: object) -> T:
-    """No request waits for this, so an exception that got out would end the server."""
+    """Call a function in a worker, and make a refusal of any unexpected exception.
+
+    No request waits for this, so an exception that got out would end the server.
+    """
     try:
         return await workers.in_worker(function, *arguments)
     except (Refusal, OSError):

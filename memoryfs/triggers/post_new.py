@@ -52,8 +52,11 @@ async def _run(runner: Runner, home: Home, command: str, lock: int) -> None:
     append_to_log(f"{home.logs}/post-new.log", outcome.output + os.fsencode(verdict))
 
 
-def _run_in_turn(home: Home, command: str) -> None:
-    """For the hook, each of whose calls is a process: one runs, one waits, and the rest leave."""
+def _run_for_hook(home: Home, command: str) -> None:
+    """Run the command for notmuch's hook, each of whose calls is a process of its own.
+
+    One process runs the command, one waits to run it next, and any others exit at once.
+    """
 
     async def run(lock: int) -> None:
         async with trio.open_nursery() as nursery:
@@ -73,4 +76,4 @@ def _run_in_turn(home: Home, command: str) -> None:
 
 
 if __name__ == "__main__":
-    _run_in_turn(Home(sys.argv[1]), sys.argv[2])
+    _run_for_hook(Home(sys.argv[1]), sys.argv[2])

@@ -52,6 +52,8 @@ class _Outgoing(NamedTuple):
 
 
 class _Failure(NamedTuple):
+    """Why `sendmail` did not take a message, and whether it is safe to try again."""
+
     cause: str
     can_retry: bool = False
 
@@ -80,7 +82,7 @@ class Relay:
         self._under_way: set[str] = set()
 
     def look(self) -> None:
-        """Start on what is due in outgoing/. It is called on a timer, so that no send pays."""
+        """Start relaying what is due in outgoing/. A timer calls this, so no send waits for it."""
         # Retries have a queue of their own, so that they never hold up new mail.
         for deferred in {each.stage == "deferred" for each in self._due()}:
             self._runner.request(("sendmail", deferred), partial(self._send_due, deferred))
@@ -195,5 +197,5 @@ class Relay:
 
 
 def _for_other_hosts(file: Path) -> bytes:
-    """Without the list of recipients, which names the members of groups."""
+    """Read a message without its list of recipients, which would reveal the members of groups."""
     return _recipients_header.sub(b"", file.read_bytes(), count=1)

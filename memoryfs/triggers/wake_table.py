@@ -34,7 +34,7 @@ class Wake:
 
     @classmethod
     def parse(cls, entry: Any) -> "Wake":
-        """Raises ValueError."""
+        """Read one entry of the table, or raise ValueError with what is wrong with it."""
         if not isinstance(entry, dict):
             raise ValueError("it must be a table with a command or a webhook")
         given = {key.lower().replace("-", "_"): value for key, value in entry.items()}
@@ -59,7 +59,8 @@ class Wake:
             raise ValueError("give either a command or a webhook")
         if self.webhook and not re.fullmatch(r"https?://[^\s/?#]+\S*", self.webhook, re.I):
             raise ValueError("the webhook must be an http:// or https:// URL")
-        if bool(self.command) + bool(self.key_file) + bool(self.key_env) > 1:
+        has_key = self.key_file or self.key_env
+        if (self.command and has_key) or (self.key_file and self.key_env):
             raise ValueError("a key is for a webhook, and is in either a file or a variable")
         if self.key_env and not self.key_env.isidentifier():
             raise ValueError("give the name of the key's variable, not its value")
@@ -70,11 +71,15 @@ class Wake:
 
 
 def is_prefix(name: str) -> bool:
+    """Whether an entry's name, such as `worker-`, stands for all boxes whose names start so."""
     return len(name) > 1 and name.endswith("-") and not name.endswith("--")
 
 
 def entry_for(names: Iterable[str], table: Container[str]) -> str | None:
-    """Given a box's name and then its former ones: an entry of its own, else the longest prefix."""
+    """Find a box's entry: one under its own name, or else the longest prefix that matches.
+
+    `names` are the box's present name and then its former ones.
+    """
     names = list(names)
     starts = (name[:end] for name in names for end in range(len(name), 1, -1))
     return next((key for key in (*names, *filter(is_prefix, starts)) if key in table), None)

@@ -38,7 +38,7 @@ _RETURN_SECONDS = 1  # how long a listener may be away between two waits
 
 @dataclass
 class _Due:
-    """A box's mail that no run has covered."""
+    """A box's unread mail, from `first_seq` on, for which its wake has not run yet."""
 
     first_seq: int
     listened_at: float = -inf  # when a listener was last seen, on trio's clock
@@ -76,7 +76,7 @@ class Wakes:
         self._table: dict[str, Wake] = {}
         self._due: dict[Box, _Due] = {}
         self._covered: dict[Box, int] = {}  # the newest seq when the last run began
-        self._due_at_end: dict[Box, int] = {}  # the first seq that ran beside an open session
+        self._due_at_end: dict[Box, int] = {}  # by box, the seq to wake for when its session ends
         self._trials: dict[Box, list[str]] = {}  # the tickets of those who wait for `--fire`
         self._verdicts: dict[str, str | None] = {}  # by ticket
 
@@ -98,10 +98,27 @@ class Wakes:
         if event.change is Change.UNREAD and not self._was_covered(event.box, event.row):
             self._became_unread(event.box, event.row)
 
-    async def fire(self, name: str, ticket: str) -> str | None:
-        """Start a run regardless of mail and state. Asked again, gives its fault once it is over.
+    def state_reported(self, event: StateReported) -> None:
+        """Review a box whose state changed. Mail that woke an open session is due at its end."""
+        pager = event.pager
+        box = pager.box
+        if pager.reported == "dormant":
+            if box in self._due_at_end:
+                self._add_due(box, self._due_at_end.pop(box))
+            if box in self._due:
+                self._due[box].ended_at = trio.current_time()
+        self._review(box)
 
-        It does not wait, since no other admin request is served meanwhile.
+    def review_all(self) -> None:
+        """Look at every due box again, since no event tells that a snooze is over."""
+        for box in list(self._due):
+            self._review(box)
+
+    async def fire(self, name: str, ticket: str) -> str | None:
+        """Run a box's wake regardless of mail and state, for `memoryfs wake --fire`.
+
+        The caller polls with the same ticket. It gets None until the run is over, and then the
+        fault, which is empty after a success. Waiting here would block other admin requests.
         """
         if ticket not in self._verdicts:
             await self._freshness.wait()
@@ -131,25 +148,10 @@ class Wakes:
     def _was_covered(self, box: Box, row: Row) -> bool:
         return row.seq <= self._covered.get(box, 0) or row.stamp <= box.properties.woken
 
-    def state_reported(self, event: StateReported) -> None:
-        pager = event.pager
-        box = pager.box
-        if pager.reported == "dormant":
-            if box in self._due_at_end:
-                self._add_due(box, self._due_at_end.pop(box))
-            if box in self._due:
-                self._due[box].ended_at = trio.current_time()
-        self._review(box)
-
     def _add_due(self, box: Box, seq: int) -> _Due:
         due = self._due.setdefault(box, _Due(seq))
         due.first_seq = min(due.first_seq, seq)
         return due
-
-    def review_all(self) -> None:
-        """Look at every due box again, since no event tells that a snooze is over."""
-        for box in list(self._due):
-            self._review(box)
 
     def _review(self, box: Box) -> None:
         if self._ready_mail(box):
@@ -178,15 +180,15 @@ class Wakes:
         """Give the newest interrupt that this wake is for, or else the newest message."""
         senders = self._table[name].senders
         boxes = filter(None, map(self._boxes.get, senders))
-        authors: list[int | str] = [each.number for each in boxes] + [
-            each for each in senders if "@" in each
-        ]
+        authors: list[int | str] = [each.number for each in boxes]
+        authors += [each for each in senders if "@" in each]
         return self._ringing.most_urgent(box, seq, authors if senders else None)
 
     def _request(self, box: Box) -> None:
         self._runner.request(box, partial(self._attend, box))
 
     async def _attend(self, box: Box) -> None:
+        """Run the box's wake under its lock if it is still wanted, and answer any `--fire`."""
         tickets, fault = self._trials.pop(box, []), "it could not be started"
         lock_file = f"{self._home.state}/wake-{box.number}.running"
         try:
@@ -207,6 +209,7 @@ class Wakes:
             self._due_at_end.setdefault(box, first_seq)
 
     async def _run(self, box: Box, name: str, row: Row | None, lock: int) -> str:
+        """Run the command or call the webhook. Return the fault, which is empty after a success."""
         wake = self._table[name]
         if row:
             self._cover(box)

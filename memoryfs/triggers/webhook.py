@@ -18,7 +18,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 async def call(wake: Wake, payload: dict[str, object]) -> str:
-    """Gives the fault, if there is one."""
+    """POST the payload to the webhook. Return the fault, which is empty after a success."""
     with trio.move_on_after(wake.timeout or inf):
         try:
             client = await trio.to_thread.run_sync(_client, wake, abandon_on_cancel=True)
@@ -33,7 +33,7 @@ async def call(wake: Wake, payload: dict[str, object]) -> str:
 
 
 def _client(wake: Wake) -> "httpx.AsyncClient":
-    """Called in a thread: the import, the certificates and the key's file all take time."""
+    """Make the HTTP client. Call it in a thread: the import, certificates and key take time."""
     import httpx
 
     headers = {"Authorization": f"Bearer {_key(wake)}"} if wake.key_file or wake.key_env else {}
