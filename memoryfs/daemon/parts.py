@@ -3,7 +3,9 @@
 import trio
 import trio_parallel
 
+from memoryfs.attention.causes import Causes
 from memoryfs.attention.claims import Claims
+from memoryfs.attention.deadlocks import Deadlocks
 from memoryfs.attention.groups import Groups
 from memoryfs.attention.guard import Guard
 from memoryfs.attention.overview import Overview
@@ -189,6 +191,8 @@ class Parts:
             self.mount,
         )
         self.guard = Guard()
+        self.causes = Causes()
+        self.deadlocks = Deadlocks(self.boxes, self.find, self.views)
         self.claims = Claims(self.find, self.views, self.marks, self.handovers, self.freshness)
         self.groups = Groups(
             self.boxes,
@@ -332,6 +336,8 @@ class Parts:
             indexer=self.indexer,
             pagers=self.pagers,
             claims=self.claims,
+            causes=self.causes,
+            deadlocks=self.deadlocks,
             overview=self.overview,
             sending=self.sending,
             sessions=self.sessions,

@@ -9,12 +9,13 @@ import stat
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import wraps
 from itertools import count
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import pyfuse3
 import trio
 from pyfuse3 import EntryAttributes, FileInfo, FUSEError, RequestContext
 
+from memoryfs.attention.causes import Request, begin_request
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.catalog.catalog import is_damage
@@ -37,37 +38,42 @@ _NAME_BYTES = 255
 
 
 def _handler(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """Any other exception than FUSEError would end pyfuse3's main loop."""
+    """Turn a method's exceptions into errnos, and remember the cause for the caller.
+
+    Any other exception than FUSEError would end pyfuse3's main loop.
+    """
 
     @wraps(method)
     async def translating(*args: P.args, **keywords: P.kwargs) -> T:
+        request = begin_request()
         try:
             return await method(*args, **keywords)
-        except FUSEError:
-            raise
+        except (FUSEError, OSError) as error:
+            code = error.errno or errno.EIO
         except Refusal as refusal:
-            raise FUSEError(refusal.code) from None
-        except OSError as error:
-            raise FUSEError(error.errno or errno.EIO) from None
+            code = refusal.code
         except Exception as error:
             if isinstance(error, sqlite3.Error) and is_damage(error):
                 raise  # The server starts again, with a new catalog.
             log.exception("%s failed", method.__name__)
-            raise FUSEError(errno.EIO) from None
+            code = errno.EIO
+        cast(Bridge, args[0]).remember_refusal(args[1:], code, request)
+        raise FUSEError(code)
 
     return translating
 
 
 class Bridge(pyfuse3.Operations):
+    """Answers the kernel's requests by calling the tree's nodes and handles."""
+
     supports_dot_lookup = False
 
     def __init__(self, root: Root) -> None:
         super().__init__()
-        self._inodes, self._home, self._mount = (
-            Inodes(root),
-            root.services.home,
-            root.services.mount,
-        )
+        self._inodes = Inodes(root)
+        self._home = root.services.home
+        self._mount = root.services.mount
+        self._causes = root.services.causes
         self._errors = root.services.root_errors
         self._files: dict[int, OpenFile] = {}
         self._folders: dict[int, tuple[Folder, OpenFolder]] = {}
@@ -89,6 +95,13 @@ class Bridge(pyfuse3.Operations):
             file.failure = Refusal(errno.ENOTCONN)
             file.wake()
 
+    def remember_refusal(self, arguments: Sequence[Any], code: int, request: Request) -> None:
+        """Keep a cause for the calling thread or, as reads and writes name none, the opener."""
+        if isinstance(arguments[-1], RequestContext):
+            self._causes.refused(arguments[-1].pid, code, request)
+        elif file := self._files.get(arguments[0]):
+            self._causes.refused(file.opener, code, request)
+
     def _blank(self) -> EntryAttributes:
         entry = EntryAttributes()
         entry.st_uid, entry.st_gid = self._owner
@@ -100,8 +113,8 @@ class Bridge(pyfuse3.Operations):
         entry.st_size = size = node.size
         entry.st_blocks = (size + 511) >> 9
         entry.st_mtime_ns = entry.st_ctime_ns = entry.st_atime_ns = node.mtime
-        entry.entry_timeout = _LASTING_SECONDS * node.has_lasting_name
-        entry.attr_timeout = _LASTING_SECONDS * node.has_lasting_attributes
+        entry.entry_timeout = _LASTING_SECONDS if node.has_lasting_name else 0
+        entry.attr_timeout = _LASTING_SECONDS if node.has_lasting_attributes else 0
         return entry
 
     def _attributes(self, node: Node, caller: int) -> EntryAttributes:
@@ -177,7 +190,8 @@ class Bridge(pyfuse3.Operations):
 
     @_handler
     async def statfs(self, ctx: RequestContext) -> pyfuse3.StatvfsData:
-        disk, data = os.statvfs(self._home.path), pyfuse3.StatvfsData()
+        disk = os.statvfs(self._home.path)
+        data = pyfuse3.StatvfsData()
         for name in ("bsize", "frsize", "blocks", "bfree", "bavail", "files", "ffree", "favail"):
             setattr(data, f"f_{name}", getattr(disk, f"f_{name}"))
         data.f_namemax = _NAME_BYTES
@@ -219,7 +233,8 @@ class Bridge(pyfuse3.Operations):
     ) -> None:
         if flags & ~pyfuse3.RENAME_NOREPLACE:  # which the kernel has checked
             raise FUSEError(errno.EINVAL)
-        source, target = await self._folder(old), await self._folder(new)
+        source = await self._folder(old)
+        target = await self._folder(new)
         if not (node := source.lookup(os.fsdecode(name), ctx.pid)):
             raise FUSEError(errno.ENOENT)
         target.move_in(os.fsdecode(new_name), source, node, ctx.pid)
@@ -227,7 +242,8 @@ class Bridge(pyfuse3.Operations):
     @_handler
     async def opendir(self, inode: int, ctx: RequestContext) -> Any:
         self._check_room()
-        folder, number = await self._folder(inode), next(self._numbers)
+        folder = await self._folder(inode)
+        number = next(self._numbers)
         self._folders[number] = folder, OpenFolder(folder)
         return number
 
@@ -235,7 +251,9 @@ class Bridge(pyfuse3.Operations):
     async def readdir(self, fh: int, start_id: int, token: pyfuse3.ReaddirToken) -> None:
         if start_id:
             await time_slices.let_sends_pass()
-        fill, entry, looked_up = self._fill, self._listed, self._inodes.looked_up
+        fill = self._fill  # Local names are faster, and this loop runs for every entry.
+        entry = self._listed
+        looked_up = self._inodes.looked_up
         _, listing = self._folders[fh]
         for position, (name, node) in enumerate(listing.resume(start_id), start_id + 1):
             if not pyfuse3.readdir_reply(token, name, fill(entry, node), position):
@@ -284,7 +302,9 @@ class Bridge(pyfuse3.Operations):
     async def poll(
         self, inode: int, fh: int, poll_handle: pyfuse3.PollHandle | None, ctx: RequestContext
     ) -> int:
-        return select.POLLOUT | select.POLLIN * self._files[fh].is_readable(poll_handle)
+        if self._files[fh].is_readable(poll_handle):
+            return select.POLLOUT | select.POLLIN
+        return select.POLLOUT
 
     @_handler
     async def write(self, fh: int, off: int, buf: bytes) -> int:

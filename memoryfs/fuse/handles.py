@@ -10,27 +10,35 @@ import trio
 from memoryfs.base.refusal import Refusal
 from memoryfs.fuse.signals import BlockedRead, Signals
 from memoryfs.tree.node import Entries, Folder, Handle, Node
+from memoryfs.tree.readers import WaitingReader
 
 
 class OpenFile:
+    """One open of a file: the tree's handle, and the reads and polls that wait for it."""
+
     def __init__(self, inode: int, handle: Handle, flags: int, opener: int) -> None:
-        self.inode, self.handle, self._opener = inode, handle, opener
+        self.inode = inode
+        self.handle = handle
+        self.opener = opener  # a thread's id
         self._may_block = not flags & os.O_NONBLOCK
         self._has_blocked = False
         self._sleepers: list[trio.Event] = []
         self._poller: pyfuse3.PollHandle | None = None
         self.failure: Refusal | None = None
+        if isinstance(handle, WaitingReader):
+            handle.on_change = self.wake
 
     def wake(self) -> None:
-        sleepers, poller, self._sleepers, self._poller = self._sleepers, self._poller, [], None
-        for sleeper in sleepers:
+        """Make the blocked reads and the poll look at the handle again."""
+        for sleeper in self._sleepers:
             sleeper.set()
-        if poller:
+        self._sleepers.clear()
+        if poller := self._poller:
+            self._poller = None
             poller.notify()
 
     def is_readable(self, poller: pyfuse3.PollHandle | None) -> bool:
         self._poller = poller or self._poller
-        self.handle.wake = self.wake  # type: ignore[method-assign]
         try:
             return bool(self.failure) or self.handle.is_ready(False)
         except Refusal:  # The read will report it.
@@ -40,8 +48,7 @@ class OpenFile:
         """Return when the handle is ready, or raise."""
         if not self._may_block:
             raise Refusal(errno.EAGAIN)
-        self.handle.wake = self.wake  # type: ignore[method-assign]
-        blocked = BlockedRead(self._opener, mount, self.wake, is_first=not self._has_blocked)
+        blocked = BlockedRead(self.opener, mount, self.wake, is_first=not self._has_blocked)
         self._has_blocked = True
         signals.add(blocked)
         try:
@@ -58,7 +65,7 @@ class OpenFile:
 
 
 class OpenFolder:
-    """A listing in progress. Its positions only count entries, as each is given once."""
+    """A listing in progress. A position in it is the number of entries given before."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -68,10 +75,12 @@ class OpenFolder:
 
     def resume(self, position: int) -> Entries:
         if not position or not self._start <= position <= self._start + len(self._recent):
-            self._entries, self._recent = islice(self._folder.entries(), position, None), []
+            self._entries = islice(self._folder.entries(), position, None)
+            self._recent = []
         else:
             del self._recent[: position - self._start]
-        self._start, recent = position, self._recent
+        self._start = position
+        recent = self._recent
         yield from recent
         for entry in self._entries:
             recent.append(entry)

@@ -20,11 +20,14 @@ from memoryfs.tree.disk import Area, AreaFolder
 from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Snapshot, json_lines, refuse_writing
 from memoryfs.tree.groupings import ByTag, ByThread, Search
+from memoryfs.tree.members import Members
 from memoryfs.tree.memory import Memory
 from memoryfs.tree.messages import MessageFolder
-from memoryfs.tree.node import Attributes, Entries, Handle, Node
+from memoryfs.tree.node import Handle, Node
+from memoryfs.tree.one_message import Job, Take
 from memoryfs.tree.outbox import Outbox
 from memoryfs.tree.readers import ReaderFile
+from memoryfs.tree.refusal_file import RefusalFile
 from memoryfs.tree.services import Services
 
 README = files(__package__).joinpath("README.txt").read_text()
@@ -32,23 +35,25 @@ _BELLS = [f".doorbell-{number:02d}" for number in range(64)]
 
 
 class DoorbellLink(Node):
-    """A link, so that recursive tools pass it by.
+    """The name `doorbell`, which is a link so that recursive tools pass it by.
 
     Each reader needs an inode of its own, and the kernel takes quadratic time to give them to many
     who look up one name at once. So readers are spread over several names.
     """
 
-    mode, size, has_lasting_name = stat.S_IFLNK | 0o777, len(_BELLS[0]), True
+    mode = stat.S_IFLNK | 0o777
+    size = len(_BELLS[0])
+    has_lasting_name = True
 
     def target(self, caller: int) -> str:
         return _BELLS[caller % len(_BELLS)]
 
 
 class JobFile(ReaderFile):
-    """`job`. Opening it marks the box as a loop's, so that subscribers do not make it a group."""
+    """The file `job`. Opening it marks the box as a loop's, which is never a group."""
 
     def __init__(self, folder: BoxFolder) -> None:
-        super().__init__(folder, readers.Job)
+        super().__init__(folder, Job)
 
     async def open(self, flags: int, caller: int) -> Handle:
         await self._folder.services.freshness.wait(self._folder.box)
@@ -60,6 +65,8 @@ class JobFile(ReaderFile):
 
 
 class EventsFile(Node, Handle):
+    """The file `events`, which has its true size so that `tail -f` can follow it."""
+
     has_lasting_name = True
 
     def __init__(self, events: EventLog) -> None:
@@ -74,44 +81,6 @@ class EventsFile(Node, Handle):
 
     async def read(self, offset: int, size: int) -> bytes:
         return self._events.read(offset, size)
-
-
-class Member(Node, Handle):
-    mode = stat.S_IFREG | 0o600
-    is_transient = True
-
-    async def open(self, flags: int, caller: int) -> Handle:
-        return self
-
-    async def read(self, offset: int, size: int) -> bytes:
-        return b""
-
-    async def write(self, offset: int, data: bytes) -> None:
-        """`echo > members/bob` joins as `touch` does."""
-
-    def set_attributes(self, wanted: Attributes) -> None:
-        pass
-
-
-class Members(BoxFolder):
-    def lookup(self, name: str, caller: int) -> Node | None:
-        member = self.services.boxes.get(name)
-        return self._file(member) if member and member in self.box.members else None
-
-    def entries(self) -> Entries:
-        return ((box.name.encode(), self._file(box)) for box in sorted(self.box.members, key=str))
-
-    def create(self, name: str, mode: int, flags: int, caller: int) -> tuple[Node, Handle]:
-        with self.reporting("members"):
-            member = self.services.boxes.named(name)
-            self.services.boxes.join(self.box, member)
-        return self._file(member), self._file(member)
-
-    def remove(self, name: str) -> None:
-        self.services.boxes.leave(self.box, self.services.boxes.named(name))
-
-    def _file(self, member: Box) -> Member:
-        return self.services.keep((self, member), Member)
 
 
 def _mail(
@@ -129,6 +98,8 @@ def _place(place: Place) -> Callable[[Views, Box], View]:
 
 
 class BoxRoot(BoxFolder):
+    """A box's folder. Its tables name each file with the function that makes its node."""
+
     has_lasting_attributes = False  # so that `stat` finds out when the server removes the box
     listed: ClassVar[Table] = {
         "README": lambda f: Snapshot(lambda: README),
@@ -154,6 +125,7 @@ class BoxRoot(BoxFolder):
     unlisted: ClassVar[Table] = {
         "by-id": lambda f: ById(f.services, f.box),
         "ctl": lambda f: Control(f.catch_up, box_verbs(f), f.pager.errors),
+        ".refusal": lambda f: RefusalFile(f.services, f.pager.errors),
         "last": lambda f: Snapshot(lambda: f.pager.last),
         "who.json": lambda f: Snapshot(
             lambda: json_lines(f.services.overview.who_records()), f.catch_up
@@ -166,14 +138,14 @@ class BoxRoot(BoxFolder):
     one_for_each_reader: ClassVar[Table] = {
         **dict.fromkeys(_BELLS, lambda f: ReaderFile(f, readers.DoorbellReader)),
         "next": lambda f: ReaderFile(f, readers.Next),
-        "take": lambda f: ReaderFile(f, readers.Take),
+        "take": lambda f: ReaderFile(f, Take),
         "job": JobFile,
         "changed": lambda f: ReaderFile(f, readers.Changed),
         "receipts": lambda f: ReaderFile(f, readers.NewReceipts),
     }
 
     async def settle(self) -> None:
-        """The names here do not depend on mail, so a lookup need not wait for it."""
+        """Check only that the box exists, since the names here do not depend on mail."""
         self.check()
 
     async def catch_up(self) -> None:

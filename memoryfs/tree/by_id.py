@@ -19,11 +19,14 @@ from memoryfs.tree.groupings import thread_name
 from memoryfs.tree.inode_numbers import Kind, number
 from memoryfs.tree.messages import MessageFile, MessageFolder, current_row
 from memoryfs.tree.node import Entries, Handle, Node, Symlink
-from memoryfs.tree.readers import AnswerReader, ReaderFile
+from memoryfs.tree.one_message import AnswerReader
+from memoryfs.tree.readers import ReaderFile
 from memoryfs.tree.services import Services
 
 
 class WholeMessage(MessageFile):
+    """The file `message`: a few headers and the whole decoded body."""
+
     has_lasting_attributes = False  # It grows by a line when it is superseded.
 
     def __init__(self, services: Services, row: Row) -> None:
@@ -34,6 +37,8 @@ class WholeMessage(MessageFile):
 
 
 class Stored(Handle):
+    """An open message file of the maildir, read straight from the disk."""
+
     is_cached = True
 
     def __init__(self, path: bytes) -> None:
@@ -47,6 +52,8 @@ class Stored(Handle):
 
 
 class Raw(MessageFile):
+    """The file `raw`: the message's bytes as they are stored."""
+
     def __init__(self, services: Services, row: Row) -> None:
         size = os.lstat(services.find.path_of(row)).st_size
         super().__init__(services, number(Kind.RAW, row.seq), size, row.stamp)
@@ -57,6 +64,8 @@ class Raw(MessageFile):
 
 
 class Quoted(Snapshot):
+    """The file `quoted`: the message framed as `next` shows it."""
+
     def __init__(self, folder: "Message") -> None:
         super().__init__(lambda: self._framed)
         self._folder = folder
@@ -69,14 +78,15 @@ class Quoted(Snapshot):
 
 
 class RowFolder(BoxFolder):
-    """A folder that is numbered by its row."""
+    """A folder about one message, whose inode number comes from that message's row."""
 
     has_lasting_name = False
     kind: ClassVar[Kind]
 
     def __init__(self, services: Services, box: Box, row: Row) -> None:
         super().__init__(services, box)
-        self.inode, self.mtime = number(self.kind, row.seq), row.stamp * 1000
+        self.inode = number(self.kind, row.seq)
+        self.mtime = row.stamp * 1000
 
     @property
     def key(self) -> Hashable:
@@ -87,10 +97,15 @@ class RowFolder(BoxFolder):
 
 
 class Attachment(Node):
+    """A file in `parts/`, which is decoded when it is opened."""
+
     is_transient = has_lasting_attributes = True
 
     def __init__(self, parts: "Attachments", name: str, size: int) -> None:
-        self._parts, self._name, self.size, self.mtime = parts, name, size, parts.mtime
+        self._parts = parts
+        self._name = name
+        self.size = size
+        self.mtime = parts.mtime
 
     async def open(self, flags: int, caller: int) -> Handle:
         refuse_writing(flags)
@@ -99,6 +114,8 @@ class Attachment(Node):
 
 
 class Attachments(RowFolder):
+    """The folder `parts/`, with a file for each attachment."""
+
     kind = Kind.PARTS
     _latest: ClassVar[tuple[str, dict[str, int]]] = ("", {})  # Each lookup would parse it again.
 
@@ -127,6 +144,8 @@ class Attachments(RowFolder):
 
 
 class Replies(MessageFolder):
+    """The folder `replies/`, with the replies to any version of the message."""
+
     has_lasting_name = False
 
     def __init__(self, services: Services, box: Box, row: Row) -> None:
@@ -143,6 +162,8 @@ class Replies(MessageFolder):
 
 
 class Message(RowFolder):
+    """The folder `by-id/ID/`. Its tables name the files about one message."""
+
     kind = Kind.BY_ID
     listed: ClassVar[Table] = {
         "message": lambda f: WholeMessage(f.services, f.row()),
@@ -162,6 +183,7 @@ class Message(RowFolder):
         "replies": lambda f: Replies(f.services, f.box, f.row()),
         "thread": lambda f: Symlink(lambda: f"../../by-thread/{thread_name(f.services, f.row())}"),
         "quoted": Quoted,
+        "stop-reason": lambda f: Snapshot(f.stop_reason),
     }
     one_for_each_reader: ClassVar[Table] = {
         ".answer": lambda f: ReaderFile(f, AnswerReader, f.row().id),
@@ -169,6 +191,10 @@ class Message(RowFolder):
 
     async def catch_up_across_boxes(self) -> None:
         await self.services.freshness.wait(across_boxes=True)
+
+    def stop_reason(self) -> str:
+        reason = self.services.deadlocks.reason_to_stop(self.pager, self.row())
+        return f"{reason}\n" if reason else ""
 
     def warnings(self) -> str:
         return "".join(f"{line}\n" for line in self.services.sending.warnings(self.box, self.row()))
@@ -178,6 +204,8 @@ class Message(RowFolder):
 
 
 class ById(BoxFolder):
+    """The folder `by-id/`. It lists nothing, and finds a message by its id or a prefix."""
+
     def lookup(self, name: str, caller: int) -> Node | None:
         try:
             row = self.services.find.named(self.box, name)

@@ -1,29 +1,28 @@
-"""The files that hand mail over or wait for it: next, take, job, answer, doorbell and changed."""
+"""Files that give each reader a text of its own: doorbell, changed, next and receipts."""
 
 import errno
 import os
 import stat
 from collections.abc import Callable
-from itertools import takewhile
 
-from memoryfs.attention.claims import BUDGET, Claim
+from memoryfs.attention.claims import BUDGET
 from memoryfs.attention.overview import receipt, receipts_text
 from memoryfs.attention.pager import Pager
-from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
-from memoryfs.catalog.rows import Row
 from memoryfs.runtime.workers import Data
 from memoryfs.tree.folders import BoxFolder
 from memoryfs.tree.node import Handle, Node
 from memoryfs.tree.services import Services
 
-# Upper bounds. A size of 0 would make `cat`s that splice, and Node, read nothing.
+# Sizes are upper bounds. A size of 0 would make `cat`s that splice, and Node, read nothing.
 LINE_SIZE = 4096  # small enough that `tail` reads from the start
-MESSAGE_SIZE = 128 * limits.MIB
 
 
 class Reader(Handle):
-    """Gives one text. That counts as delivered once all is read or, if writable, on `ack`."""
+    """An open file that gives one text.
+
+    The text counts as delivered once all of it is read or, if the file is writable, on `ack`.
+    """
 
     is_listener = False
     size_bound = LINE_SIZE
@@ -67,12 +66,14 @@ class Reader(Handle):
             await self.delivered()
 
 
-class Waiting(Reader):
-    """A reader that blocks until `is_due`."""
+class WaitingReader(Reader):
+    """A reader whose read blocks until `is_due`, or until its box is stopped, renamed or gone."""
 
     def __init__(self, services: Services, pager: Pager, flags: int) -> None:
         super().__init__(services, pager, flags)
-        self._name, self._stops = pager.box.name, pager.stops
+        self.on_change: Callable[[], None] = lambda: None  # The open file listens here.
+        self._name = pager.box.name
+        self._stops = pager.stops
         self.is_reading = False
 
     def is_due(self) -> bool:
@@ -85,7 +86,7 @@ class Waiting(Reader):
         self.pager.waiters[self] = None
 
     def look_again(self) -> None:
-        self.wake()
+        self.on_change()
 
     def is_ready(self, reading: bool) -> bool:
         if self.text is not None:
@@ -114,14 +115,16 @@ class Waiting(Reader):
         return not self.pager.box.exists or (self.is_listener and changed)
 
 
-class DoorbellReader(Waiting):
+class DoorbellReader(WaitingReader):
+    """Reads `doorbell`: it waits for a ring and gives one line, leaving the mail unread."""
+
     is_listener = True
     _ring: tuple[str, int] | None = None  # the line, and the newest seq that it covers
 
     def look_again(self) -> None:
         # Each reader keeps the ring at once, before the first to take it silences the bell.
         if self.text is None and self.is_ready(False):
-            self.wake()
+            self.on_change()
 
     def is_due(self) -> bool:
         pager = self.pager
@@ -141,12 +144,14 @@ class DoorbellReader(Waiting):
             self.pager.events.add("rang")
 
 
-class Changed(Waiting):
+class Changed(WaitingReader):
+    """Reads `changed`: it waits until anything has happened in the box since the open."""
+
     _has_changed = False
 
     def look_again(self) -> None:
         self._has_changed = True
-        self.wake()
+        self.on_change()
 
     def is_due(self) -> bool:
         return self._has_changed
@@ -156,6 +161,8 @@ class Changed(Waiting):
 
 
 class Next(Reader):
+    """Reads `next`: it gives the notices and some unread mail, and never waits."""
+
     size_bound = 4 * BUDGET
 
     async def make_text(self) -> Data:
@@ -169,84 +176,9 @@ class Next(Reader):
         self._claim.release()
 
 
-class OneMessage(Waiting):
-    size_bound = MESSAGE_SIZE
-    _claim: Claim | None = None
-
-    def choose(self) -> Row | None:
-        raise NotImplementedError
-
-    async def start(self) -> None:
-        await super().start()
-        if self.choose():
-            self.text = await self.make_text()
-        self.is_seekable = self.text is not None  # else `tail` would seek to the bound
-
-    def is_due(self) -> bool:
-        return self.choose() is not None
-
-    async def due_text(self) -> Data:
-        row = self.choose()
-        assert row
-        self._claim = self.services.claims.claim(self.pager, [row])
-        self.pager.wake_readers()  # It is the next reader's turn.
-        return await self._claim.text()
-
-    def gave_up(self) -> None:
-        super().gave_up()
-        self.pager.wake_readers()
-
-    async def delivered(self) -> None:
-        if self._claim:
-            await self._claim.ack()
-
-    def release(self) -> None:
-        super().release()
-        if self._claim:
-            self._claim.release()
-
-
-class Take(OneMessage):
-    is_listener = True
-    wants_automatic = True
-
-    def choose(self) -> Row | None:
-        row = next(self.services.claims.unclaimed(self.pager, self.wants_automatic), None)
-        ahead = takewhile(lambda other: other is not self, self.pager.waiters)
-        if row and any(isinstance(o, Take) and o.is_reading and o.wants(row) for o in ahead):
-            return None
-        return row
-
-    def wants(self, row: Row) -> bool:
-        return self.wants_automatic or not row.automatic
-
-
-class Job(Take):
-    wants_automatic = False
-
-    async def delivered(self) -> None:
-        if self._claim:  # A job is for a program, so no session has to see it.
-            await self._claim.ack(is_final=True)
-
-
-class AnswerReader(OneMessage):
-    def __init__(self, services: Services, pager: Pager, flags: int, id: str) -> None:
-        super().__init__(services, pager, flags)
-        self._id = id
-
-    def choose(self) -> Row | None:
-        """The oldest unread reply that nobody holds; if all are read, the newest."""
-        services, box = self.services, self.pager.box
-        versions = services.find.versions(services.find.named(box, self._id))
-        if versions[0].record.get("status") == "withdrawn":
-            raise Refusal(errno.ECANCELED)
-        replies = list(services.views.replies(box, versions).rows())
-        unread = [row for row in replies if row.unread]
-        free = [row for row in unread if row.id not in self.pager.claimed]
-        return next(iter(free if unread else reversed(replies)), None)
-
-
 class NewReceipts(Reader):
+    """Reads a box's `receipts`: it gives the read receipts that were not shown before."""
+
     async def make_text(self) -> Data:
         services = self.services
         self._unseen = services.receipts.unseen(self.pager.box, 20)
@@ -260,7 +192,7 @@ class NewReceipts(Reader):
 
 
 class ReaderFile(Node):
-    """A file for one open."""
+    """A file that makes a `Reader` when it is opened. Each open gets a node of its own."""
 
     mode = stat.S_IFREG | 0o600
     is_transient = True

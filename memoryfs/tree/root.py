@@ -18,6 +18,7 @@ from memoryfs.tree.groupings import Thread
 from memoryfs.tree.inode_numbers import Kind, kind_and_seq
 from memoryfs.tree.messages import MessageFile, current_row
 from memoryfs.tree.node import Entries, Folder, Node, Symlink
+from memoryfs.tree.refusal_file import RefusalFile
 from memoryfs.tree.services import Services
 
 _NUMBERED: dict[int, Callable[[Services, Box, Row], Node]] = {
@@ -31,6 +32,8 @@ _NUMBERED: dict[int, Callable[[Services, Box, Row], Node]] = {
 
 
 class Root(TableFolder):
+    """The mount's top folder, in which boxes are made, renamed and removed."""
+
     has_lasting_attributes = True
     listed: ClassVar[Table] = {
         "README": lambda f: Snapshot(lambda: README),
@@ -43,6 +46,7 @@ class Root(TableFolder):
         ".status": lambda f: Snapshot(lambda: json_lines([f.status()])),
         ".attached": lambda f: Snapshot(lambda: json_lines(f.attached())),
         ".errors": lambda f: Snapshot(f.services.root_errors.text),
+        ".refusal": lambda f: RefusalFile(f.services, f.services.root_errors),
         ".ctl": lambda f: Control(f.settle, f.verbs, f.services.root_errors),
     }
     one_for_each_reader: ClassVar[Table] = {
@@ -58,6 +62,7 @@ class Root(TableFolder):
         }
 
     def numbered(self, inode: int) -> Node:
+        """Make the node for an inode whose number names a row of the catalog."""
         row = current_row(self.services, inode)
         if make := _NUMBERED.get(kind_and_seq(inode)[0]):
             return make(self.services, self.services.boxes.by_number[row.box], row)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from memoryfs.attention.causes import Causes
 from memoryfs.attention.claims import Claims
+from memoryfs.attention.deadlocks import Deadlocks
 from memoryfs.attention.logs import ErrorLog
 from memoryfs.attention.overview import Overview
 from memoryfs.attention.pagers import Pagers
@@ -58,6 +60,8 @@ class Services:
     indexer: Indexer
     pagers: Pagers
     claims: Claims
+    causes: Causes
+    deadlocks: Deadlocks
     overview: Overview
     sending: Sending
     sessions: Sessions
@@ -68,7 +72,7 @@ class Services:
     _nodes: WeakValueDictionary[Hashable, Any] = field(default_factory=WeakValueDictionary)
 
     def keep(self, key: Hashable, make: Callable[[], N]) -> N:
-        """The same node for the same key, and so the same inode, while the kernel knows it."""
+        """Return the node for `key`, made if need be, so that a name keeps its inode."""
         node: N | None = self._nodes.get(key)
         if node is None or node.is_spent:
             node = self._nodes[key] = make()

@@ -73,7 +73,7 @@ class Folder:
 
     @contextmanager
     def opened(self, name: str, flags: int = os.O_RDONLY, missing: str = "") -> Iterator[int]:
-        """A descriptor. `open` would also ask for the size and more, each a trip to the server."""
+        """Open a file as a bare descriptor, since `open` would make more trips to the server."""
         with self.explaining(name, missing):
             fd = os.open(self / name, flags, 0o600)
             try:
@@ -82,13 +82,14 @@ class Folder:
                 os.close(fd)
 
     def content(self, name: str, missing: str = "") -> bytes:
-        """All of a file."""
+        """Read all of a file."""
         with self.opened(name, missing=missing) as fd:
             return _read_all(fd)
 
     def rows(self, name: str, limit: int | None = None, missing: str = "") -> list[Any]:
-        """The first `limit` objects of a JSON Lines file. The rest is never produced."""
-        chunks, lines = [], 0
+        """Read the first `limit` objects of a JSON Lines file. The rest is never produced."""
+        chunks = []
+        lines = 0
         with self.opened(name, missing=missing) as fd:
             for chunk in _chunks(fd, 8192):
                 chunks.append(chunk)
@@ -98,7 +99,7 @@ class Folder:
         return [json.loads(line) for line in b"".join(chunks).splitlines()[:limit]]
 
     def names(self, name: str = "", missing: str = "") -> list[str]:
-        """What a folder lists, sorted."""
+        """List a folder's names, sorted."""
         with self.explaining(name, missing):
             return sorted(os.listdir(self / name))
 
@@ -118,7 +119,8 @@ class Claim:
     """
 
     def __init__(self, folder: Folder, name: str, flags: int = os.O_RDWR) -> None:
-        self._folder, self._name = folder, name
+        self._folder = folder
+        self._name = name
         self.text = ""
         with folder.explaining(name):
             self._fd = os.open(folder / name, flags | os.O_NONBLOCK)
@@ -185,7 +187,7 @@ def _read_all(fd: int) -> bytes:
 
 
 def _chunks(fd: int, size: int) -> Iterator[bytes]:
-    """In the tree only a file's last read is short, which saves asking for its end."""
+    """Yield a file's content. In the tree only the last read is short, so it marks the end."""
     while len(chunk := os.read(fd, size)) == size:
         yield chunk
     yield chunk
@@ -198,5 +200,5 @@ def write_all(fd: int, content: bytes) -> None:
 
 
 def utf8(text: str | bytes) -> bytes:
-    """The tree is UTF-8 in any locale. Bytes of an argument that are not pass through."""
+    """Encode text as UTF-8 in any locale. An argument's undecodable bytes pass through."""
     return text.encode(errors="surrogateescape") if isinstance(text, str) else text

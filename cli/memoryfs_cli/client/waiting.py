@@ -18,7 +18,7 @@ WAKE_SECONDS = 5.0
 PROMPT_SECONDS = 0.03
 """Looking for reasons to stop would only delay a reply that comes sooner than this."""
 RECENT = 200
-"""How far back to look for early replies and for questions back."""
+"""How far back to look for early replies."""
 
 
 class Question:
@@ -46,13 +46,13 @@ class Question:
 
     @property
     def missing(self) -> list[str]:
-        """Who is still to reply. Mail that expects no reply is open until it gets one."""
+        """List who is still to reply. Mail that expects no reply is open until it gets one."""
         if self.replies or "expect" in self.record or self.record.get("status") == "withdrawn":
             return [each["box"] for each in self.owing]
         return self.record["to"] + self.record["cc"]
 
     def ended(self, waited: float) -> list[str]:
-        """Those of the missing whose session is over."""
+        """List the recipients that owe a reply and whose session is over."""
         return [
             each["box"]
             for each in self.owing
@@ -92,7 +92,7 @@ def replies(box: "Box", ids: Sequence[str], first: bool, timeout: float | None) 
 
 
 def _open_questions(box: "Box") -> list[str]:
-    """The open questions, and those whose reply came before the wait began and is unread."""
+    """List the open questions, and those whose reply came before the wait began and is unread."""
     ids = [record["id"] for record in box.records("waiting")][::-1]
     answered = [record.get("in_reply_to", "") for record in box.records("unread", RECENT)]
     for id in dict.fromkeys(answered):
@@ -106,7 +106,7 @@ def _open_questions(box: "Box") -> list[str]:
 
 
 def _read_before(questions: list[Question], named: bool) -> set[str]:
-    """The replies not to give again. Naming a closed question asks for all of its replies."""
+    """Find the replies not to give again. Naming a closed question asks for all of them."""
     read: set[str] = set()
     for question in questions:
         if question.missing or not named:
@@ -123,25 +123,14 @@ def _require_replies(questions: list[Question]) -> None:
 
 
 def _reason_to_stop(box: "Box", questions: list[Question], waited: float) -> str | None:
-    if box.status()["interrupts"]:
-        return "an interrupt came (`message read`)"
-    for owed in box.records("owed", RECENT):
-        if any(_is_question_back(owed, question) for question in questions):
-            return f"{owed['from']} asks you something (`message read {owed['id']}`, then reply)"
+    """Ask the server for a reason to stop, then look for recipients that ended during this wait."""
+    for question in questions:
+        if reason := box.content(f"by-id/{question.record['id']}/stop-reason"):
+            return reason.decode().strip()
     for question in questions:
         if ended := question.ended(waited):
             return f"{', '.join(ended)} has ended (`message withdraw {question.record['id']}`)"
     return None
-
-
-def _is_question_back(owed: Record, mine: Question) -> bool:
-    """Whether answering `owed` may be what `mine` is stuck on.
-
-    In any ring of waits somebody owes a question newer than its own, so two of these three
-    signs break every ring. A task in hand, or a backlog from others, has only one.
-    """
-    signs = owed["unread"], owed["time"] > mine.record["time"], owed["from"] in mine.missing
-    return sum(signs) >= 2 and owed["id"] != mine.record["id"]
 
 
 def _report(reason: str, questions: list[Question]) -> str:
