@@ -10,6 +10,7 @@ def now() -> int:
 
 
 def age(stamp: int) -> str:
+    """Say how long ago the stamp was, in its largest whole unit, such as `3h`."""
     seconds = max(0, (now() - stamp) // 1_000_000)
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= length:
@@ -18,10 +19,12 @@ def age(stamp: int) -> str:
 
 
 def when(stamp: int) -> str:
+    """Show the stamp in ISO 8601, in UTC and to the second."""
     return f"{_second(stamp // 1_000_000)[0]}Z"
 
 
 def exactly_when(stamp: int) -> str:
+    """Show the stamp in ISO 8601, in UTC and to the microsecond."""
     return f"{_second(stamp // 1_000_000)[0]}.{stamp % 1_000_000:06d}Z"
 
 
@@ -32,4 +35,5 @@ def sortable(stamp: int) -> str:
 
 @lru_cache(4)
 def _second(seconds: int) -> list[str]:
+    """Format a second both for `when` and for `sortable`."""
     return time.strftime("%Y-%m-%dT%H:%M:%S %Y%m%d-%H%M%S", time.gmtime(seconds)).split()

@@ -12,6 +12,8 @@ FORMAT = 2
 
 
 class Home:
+    """The paths inside the home, the folder where the server keeps mail, state and cache."""
+
     def __init__(self, path: str) -> None:
         self.path = os.path.abspath(path)
         self.config = f"{self.path}/config.toml"
@@ -59,7 +61,7 @@ class Home:
             os.makedirs(folder, exist_ok=True)
 
     def mark_upgraded(self) -> None:
-        """Keep older servers out. Call it with the home's lock, before changing the store."""
+        """Keep older servers out. Call it with the home's lock, before changing the home."""
         marker, new = Path(self.path, "format"), Path(self.path, "format.new")
         if marker.read_text().strip() != str(FORMAT):
             with new.open("w") as file:

@@ -20,6 +20,7 @@ class Refusal(Exception):
 
     @classmethod
     def of(cls, error: Exception) -> "Refusal":
+        """Turn any error into a Refusal with the same errno, or with EIO if it has none."""
         if isinstance(error, Refusal):
             return error
         return cls(getattr(error, "errno", None) or errno.EIO)
@@ -27,7 +28,7 @@ class Refusal(Exception):
 
 @contextmanager
 def surviving(what: str) -> Iterator[None]:
-    """One damaged part must not keep the server from starting."""
+    """Log a failure to recover `what` and go on, so that the server still starts."""
     try:
         yield
     except (OSError, Refusal) as error:

@@ -18,6 +18,8 @@ _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 
 @dataclass(frozen=True)
 class Settings:
+    """The value of every setting. Each field is a key of config.toml."""
+
     domain: str = DEFAULT_DOMAIN
     relay_domains: list[str] = field(default_factory=list)
     sendmail: str = ""
@@ -34,7 +36,7 @@ class Settings:
 
     @classmethod
     def load(cls, path: str) -> "Settings":
-        """Raises a Refusal that names the file and the fault."""
+        """Read the file and the environment, or raise a Refusal that names the fault."""
         try:
             text = Path(path).read_text("utf-8-sig") if os.path.exists(path) else ""
             given = {key.lower(): value for key, value in tomllib.loads(text).items()}
@@ -72,6 +74,7 @@ def _converted(key: str, value: object) -> Any:
 
 
 def number(text: str, what: str = "the value") -> float:
+    """Parse a decimal number that is 0 or more. Raises a ValueError that names `what`."""
     if not re.fullmatch(r"[0-9]{0,15}\.?[0-9]{1,15}", text):
         raise ValueError(f"{what} must be a number, 0 or more, not {text[:40]!r}")
     return float(text)

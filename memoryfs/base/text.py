@@ -28,6 +28,7 @@ def one_line(text: str, most: int = 1000) -> str:
 
 
 def clip(text: str, most_bytes: int) -> str:
+    """Cut the text to at most `most_bytes` of UTF-8, between characters."""
     return text.encode()[:most_bytes].decode(errors="ignore")
 
 
@@ -36,12 +37,13 @@ def slug(line: str, most_bytes: int = 60) -> str:
     return clip(_not_word.sub("-", line[:most_bytes].lower()), most_bytes).strip("-")
 
 
-def file_name(wish: str) -> str:
+def file_name(wanted: str) -> str:
     """One path component that is neither hidden nor taken for an option."""
-    name = one_line(wish.replace("\\", "/").rpartition("/")[2]).lstrip(".- ")
+    name = one_line(wanted.replace("\\", "/").rpartition("/")[2]).lstrip(".- ")
     stem, dot, extension = name.rpartition(".")
     return clip(stem, 150) + dot + clip(extension, 20 if dot else 150)
 
 
 def quoted(text: str) -> str:
+    """Put a short, safe form of the text in quotes, for an error message."""
     return f'"{one_line(text, 80)}"'

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable
 import trio
 
 from memoryfs.base.home import Home
+from memoryfs.boxes.expansion import with_members
 from memoryfs.boxes.properties import Properties
 from memoryfs.formats.maildir import Origin
 
 
 class Box:
+    """A mailbox: its name, paths, members and properties, and the work under way on its mail."""
+
     def __init__(self, home: Home, number: int, name: str) -> None:
         self.home = home
         self.number = number  # lasts through renames, and is never used again
@@ -27,7 +30,7 @@ class Box:
 
     @property
     def has_had_reader(self) -> bool:
-        """Whether it has been a session's, a seat or a loop's."""
+        """Whether a session, a seat or a `message loop` has ever read the box."""
         return bool(self.properties.session or self.properties.seat or self.properties.loop)
 
     @property
@@ -37,6 +40,7 @@ class Box:
 
     @property
     def was_group(self) -> bool:
+        """Whether it is a group, or was one until its last member left."""
         return self.properties.had_members and not self.has_had_reader
 
     @property
@@ -45,6 +49,7 @@ class Box:
         return bool(self.properties.project) and not self.has_had_reader
 
     def locate(self, name: str) -> None:
+        """Set the box's name, and the paths that follow from it."""
         self.name = name
         root, self.folders, self.events = self.home.box_paths(name)
         paths = {
@@ -68,27 +73,22 @@ class Box:
         return settle
 
     async def settled(self, sends_too: bool = True) -> None:
+        """Wait for the work that is now under way on this box's mail."""
         for work, is_send in list(self.unsettled.items()):
             if sends_too or not is_send:
                 await work.wait()
 
 
 def reached(addressed: Iterable[Box], sender: Box | None, only_groups: bool = False) -> list[Box]:
-    """The addressed boxes and, once each, their members but the sender, through any nesting.
+    """List the boxes that get a copy of mail from `sender` to `addressed`.
 
     With `only_groups` these are the boxes that are asked: subscribers are left out.
     """
-    found = dict.fromkeys(addressed)
-    pending = list(found)
-    while pending:
-        box = pending.pop()
-        if only_groups and not box.is_group:
-            continue
-        for member in sorted(box.members - found.keys(), key=str):
-            if member is not sender:
-                found[member] = None
-                pending.append(member)
-    return list(found)
+
+    def members_of(box: Box) -> set[Box]:
+        return set() if only_groups and not box.is_group else box.members
+
+    return with_members(addressed, members_of, sender)
 
 
 def subscribers(addressed: list[Box], sender: Box | None) -> set[Box]:

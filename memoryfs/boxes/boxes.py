@@ -22,19 +22,21 @@ from memoryfs.runtime.syncer import Syncer
 
 
 class Boxes:
-    def __init__(self, home: Home, state: StateDatabase, syncer: Syncer, bus: EventBus) -> None:
+    """All the boxes, held in memory. Every change is also written to state.db."""
+
+    def __init__(self, home: Home, database: StateDatabase, syncer: Syncer, bus: EventBus) -> None:
         self._home = home
-        self._state = state
+        self._database = database
         self._syncer = syncer
         self._bus = bus
-        self.by_number = {n: Box(home, n, name) for n, name in state.rows("SELECT * FROM boxes")}
+        self.by_number = {n: Box(home, n, name) for n, name in database.rows("SELECT * FROM boxes")}
         self.by_name = {box.name: box for box in self.by_number.values()}
-        self.former_names: dict[str, int] = dict(state.rows("SELECT * FROM former_names"))
-        for number, key, value in state.rows("SELECT * FROM properties"):
+        self.former_names: dict[str, int] = dict(database.rows("SELECT * FROM former_names"))
+        for number, key, value in database.rows("SELECT * FROM properties"):
             box = self.by_number[number]
             box.properties = replace(box.properties, **{key: value})
             box.locate(box.name)
-        for group, member in state.rows("SELECT * FROM members"):
+        for group, member in database.rows("SELECT * FROM members"):
             self.by_number[group].members.add(self.by_number[member])
             self.by_number[member].groups.add(self.by_number[group])
         for name, number in self.former_names.items():  # A rename may have been cut short.
@@ -50,6 +52,7 @@ class Boxes:
         return self.by_name.get(name) or self.by_number.get(self.former_names.get(name, 0))
 
     def named(self, name: str) -> Box:
+        """Give the box as `get` does, or refuse with the nearest names."""
         if box := self.get(name):
             return box
         nearest = ", ".join(get_close_matches(name[:64].lower(), [*self.by_name, "@all"], 3, 0.5))
@@ -61,6 +64,7 @@ class Boxes:
         return [box.name, *(name for name, n in self.former_names.items() if n == box.number)]
 
     def is_free(self, name: str) -> bool:
+        """Whether a new box may take this name."""
         return is_box_name(name) and name not in self.by_name and name not in self.former_names
 
     def project_at(self, root: str) -> Box | None:
@@ -73,7 +77,7 @@ class Boxes:
         self._check_free(name)
         box = Box(self._home, 0, name)
         self.make_folders(box)
-        box.number = self._state.change("INSERT INTO boxes (name) VALUES (?)", name)
+        box.number = self._database.change("INSERT INTO boxes (name) VALUES (?)", name)
         self.by_number[box.number] = self.by_name[name] = box
         return box
 
@@ -101,7 +105,7 @@ class Boxes:
         old = box.name
         self._record_name(box, old, name)
         try:
-            self._state.sync_now()  # Folders that moved without it would become a new box.
+            self._database.sync_now()  # Folders that moved without it would become a new box.
             self._move(old, name)
         except OSError:
             self._record_name(box, name, old)
@@ -116,7 +120,10 @@ class Boxes:
                 os.unlink(path)
 
     def forget(self, box: Box) -> None:
-        """Its former names stay taken, so that mail for them never reaches a stranger."""
+        """Drop the box from state.db and from memory.
+
+        Its former names stay taken, so that mail for them never reaches a stranger.
+        """
         self.delete_record(box)
         for other in box.members | box.groups:
             other.members.discard(box)
@@ -126,19 +133,19 @@ class Boxes:
 
     def delete_record(self, box: Box) -> None:
         """Delete the box from state.db alone, as part of a transaction. `forget` must follow."""
-        self._state.change("DELETE FROM boxes WHERE number = ?", box.number)
+        self._database.change("DELETE FROM boxes WHERE number = ?", box.number)
 
     def join(self, group: Box, member: Box) -> None:
         if group is member:
             raise Refusal(errno.EINVAL, "a box cannot be its own member")
-        self._state.change("REPLACE INTO members VALUES (?, ?)", group.number, member.number)
+        self._database.change("REPLACE INTO members VALUES (?, ?)", group.number, member.number)
         group.members.add(member)
         member.groups.add(group)
         self.save(group, replace(group.properties, had_members=True))
         self._bus.publish(MemberJoined(group, member))
 
     def leave(self, group: Box, member: Box) -> None:
-        self._state.change(
+        self._database.change(
             "DELETE FROM members WHERE box = ? AND member = ?", group.number, member.number
         )
         group.members.discard(member)
@@ -148,15 +155,15 @@ class Boxes:
         """Replace the box's properties, as in `save(box, replace(box.properties, seat=True))`."""
         if properties == box.properties:
             return
-        with self._state.atomically():
+        with self._database.atomically():
             for each in fields(Properties):
                 if (value := getattr(properties, each.name)) == getattr(box.properties, each.name):
                     continue
-                self._state.change(
+                self._database.change(
                     "DELETE FROM properties WHERE box = ? AND key = ?", box.number, each.name
                 )
                 if value != each.default:
-                    self._state.change(
+                    self._database.change(
                         "INSERT INTO properties VALUES (?, ?, ?)", box.number, each.name, value
                     )
         was_group = box.is_group
@@ -165,6 +172,7 @@ class Boxes:
             self._bus.publish(GroupGotReader(box))
 
     def attach(self, box: Box, path: str) -> None:
+        """Make the outside maildir at `path` part of the box."""
         self.save(box, replace(box.properties, attached=path))
         box.locate(box.name)
 
@@ -175,17 +183,19 @@ class Boxes:
             raise Refusal(errno.EEXIST, f"{name} is or was the name of a box; choose another")
 
     def _record_name(self, box: Box, old: str, new: str) -> None:
-        with self._state.atomically():
-            self._state.change("UPDATE boxes SET name = ? WHERE number = ?", new, box.number)
-            self._state.change("DELETE FROM former_names WHERE name = ?", new)
-            self._state.change("INSERT INTO former_names VALUES (?, ?)", old, box.number)
+        with self._database.atomically():
+            self._database.change("UPDATE boxes SET name = ? WHERE number = ?", new, box.number)
+            self._database.change("DELETE FROM former_names WHERE name = ?", new)
+            self._database.change("INSERT INTO former_names VALUES (?, ?)", old, box.number)
         self.former_names.pop(new, None)
         self.former_names[old] = box.number
         self.by_name[new] = self.by_name.pop(old)
         box.locate(new)
 
     def _move(self, old: str, new: str) -> None:
-        for source, target in zip(*map(self._home.box_paths, (old, new)), strict=True):
+        sources = self._home.box_paths(old)
+        targets = self._home.box_paths(new)
+        for source, target in zip(sources, targets, strict=True):
             if os.path.exists(source) and not os.path.exists(target):
                 os.rename(source, target)
                 self._syncer.soon(os.fsencode(os.path.dirname(target)))

@@ -1,4 +1,4 @@
-"""state.db: what mail cannot say."""
+"""The connection to state.db, which holds all that cannot be derived from the mail."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ _CHANGES_PER_CHECKPOINT = 500
 
 
 class StateDatabase:
-    """Every change is committed at once and synced soon after, off the loop."""
+    """Runs SQL on state.db. Every change is committed at once and synced soon after."""
 
     def __init__(self, home: Home, syncer: Syncer) -> None:
         self._path = f"{home.state}/state.db"
@@ -37,7 +37,7 @@ class StateDatabase:
         return self._db.execute(query, values).fetchall()
 
     def change(self, statement: str, *values: object) -> int:
-        """Gives the id of the last row inserted."""
+        """Run a statement that writes, and give the id of the last row inserted."""
         with _refusing():
             cursor = self._db.execute(statement, values)
         self._changes += 1
@@ -47,6 +47,7 @@ class StateDatabase:
 
     @contextmanager
     def atomically(self) -> Iterator[None]:
+        """Make the changes inside the block one transaction."""
         with _refusing(), self._db:
             self._db.execute("BEGIN")
             yield
@@ -74,6 +75,7 @@ class StateDatabase:
 
 @contextmanager
 def _refusing() -> Iterator[None]:
+    """Turn SQLite's errors into Refusals."""
     try:
         yield
     except sqlite3.IntegrityError as error:

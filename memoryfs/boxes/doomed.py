@@ -4,7 +4,10 @@ from memoryfs.boxes.database import StateDatabase
 
 
 class DoomedPaths:
-    """Paths are relative to the home. A row without one says that cache/ may still hold text."""
+    """Records the paths that a purge must destroy, relative to the home.
+
+    A row without a path says that the files are gone, but cache/ may still hold their text.
+    """
 
     def __init__(self, database: StateDatabase) -> None:
         self._database = database
@@ -23,8 +26,10 @@ class DoomedPaths:
         return bool(self._database.rows("SELECT 1 FROM doomed"))
 
     def files_are_gone(self) -> None:
+        """Record that only the cache remains to be cleaned."""
         self._database.change("UPDATE doomed SET path = NULL")
 
     def cache_is_clean(self) -> None:
+        """Record that the purge is complete."""
         self._database.change("DELETE FROM doomed")
         self._database.scrub()

@@ -12,13 +12,14 @@ class Exemptions:
     They are recorded because memberships change, and a rebuild must give the same answer.
     """
 
-    def __init__(self, state: StateDatabase) -> None:
-        self._state = state
+    def __init__(self, database: StateDatabase) -> None:
+        self._database = database
 
     def add(self, id: str, boxes: Iterable[Box]) -> None:
         for box in boxes:
-            self._state.change("REPLACE INTO exemptions VALUES (?, ?)", id, box.number)
+            self._database.change("REPLACE INTO exemptions VALUES (?, ?)", id, box.number)
 
     def covers(self, id: str, box: int) -> bool:
+        """Whether the box is exempt from replying to this message."""
         query = "SELECT 1 FROM exemptions WHERE id = ? AND box = ?"
-        return bool(self._state.rows(query, id, box))
+        return bool(self._database.rows(query, id, box))

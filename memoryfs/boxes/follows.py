@@ -6,7 +6,10 @@ from memoryfs.boxes.database import StateDatabase
 
 
 class Follows:
-    """A follower gets a notice whenever the box that it follows goes idle or ends."""
+    """Records who follows whom.
+
+    A follower gets a notice when the followed box goes idle or ends.
+    """
 
     def __init__(self, database: StateDatabase, boxes: Boxes) -> None:
         self._database = database

@@ -26,10 +26,10 @@ class Handover:
 class Handovers:
     """The handovers that are still unconfirmed. On a full disk they live in memory alone."""
 
-    def __init__(self, state: StateDatabase) -> None:
-        self._state = state
+    def __init__(self, database: StateDatabase) -> None:
+        self._database = database
         self._by_box: dict[int, dict[str, Handover]] = {}
-        for box, key, is_notice, stamp in state.rows("SELECT * FROM handovers ORDER BY rowid"):
+        for box, key, is_notice, stamp in database.rows("SELECT * FROM handovers ORDER BY rowid"):
             self._by_box.setdefault(box, {})[key] = Handover(key, bool(is_notice), stamp)
 
     def of(self, box: Box) -> list[Handover]:
@@ -41,7 +41,7 @@ class Handovers:
             self._by_box.setdefault(box.number, {})[handover.key] = handover
             values = (box.number, handover.key, handover.is_notice, handover.stamp)
             with suppress(Refusal):
-                self._state.change("REPLACE INTO handovers VALUES (?, ?, ?, ?)", *values)
+                self._database.change("REPLACE INTO handovers VALUES (?, ?, ?, ?)", *values)
 
     def drop(self, box: Box, key: str) -> None:
         pending = self._by_box.get(box.number, {})
@@ -49,6 +49,6 @@ class Handovers:
             if not pending:
                 del self._by_box[box.number]
             with suppress(Refusal):
-                self._state.change(
+                self._database.change(
                     "DELETE FROM handovers WHERE box = ? AND key = ?", box.number, key
                 )

@@ -8,17 +8,23 @@ from memoryfs.base.text import one_line
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.database import StateDatabase
 
+_MOST_CHARACTERS = 600
+
 
 class Notices:
-    """On a full disk they live in memory alone: that is when they are most needed."""
+    """The notices that one box has yet to be shown.
 
-    def __init__(self, state: StateDatabase, box: Box) -> None:
-        self._state, self._box = state, box
-        stored = state.rows("SELECT text FROM notices WHERE box = ? ORDER BY rowid", box.number)
+    On a full disk they are kept in memory alone, since that is when they are most needed.
+    """
+
+    def __init__(self, database: StateDatabase, box: Box) -> None:
+        self._database = database
+        self._box = box
+        stored = database.rows("SELECT text FROM notices WHERE box = ? ORDER BY rowid", box.number)
         self.texts: list[str] = [text for (text,) in stored]
 
     def add(self, text: str) -> None:
-        text = one_line(text, 600)
+        text = one_line(text, _MOST_CHARACTERS)
         if text not in self.texts:
             self.texts.append(text)
             self._store("REPLACE INTO notices VALUES (?, ?)", text)
@@ -33,4 +39,4 @@ class Notices:
     def _store(self, statement: str, text: str) -> None:
         with suppress(Refusal):
             if self._box.exists:
-                self._state.change(statement, self._box.number, text)
+                self._database.change(statement, self._box.number, text)

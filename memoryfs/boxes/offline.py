@@ -2,41 +2,47 @@
 
 import errno
 import sqlite3
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.expansion import with_members
 
-_NUMBER = """
-SELECT number FROM boxes WHERE name = :name UNION SELECT box FROM former_names WHERE name = :name
+_CURRENT_NAME = """
+SELECT name FROM boxes WHERE name = ?1 OR number IN (SELECT box FROM former_names WHERE name = ?1)
 """
-
-
-_WITH_MEMBERS = f"""
-WITH RECURSIVE reached (number) AS (
-    {_NUMBER} UNION SELECT member FROM members JOIN reached ON box = number)
-SELECT number FROM reached
+_MEMBERSHIPS = """
+SELECT parent.name, child.name FROM members
+JOIN boxes AS parent ON parent.number = box JOIN boxes AS child ON child.number = member
 """
 
 
 def current_name(home: Home, name: str) -> str | None:
-    """Of the box that has or had this name, in any letter case."""
-    return next(iter(_names(home, _NUMBER, name)), None)
+    """Give the present name of the box that has or had this name, in any letter case."""
+    rows = _rows(home, _CURRENT_NAME, name.lower()) if name.isascii() else []
+    return rows[0][0] if rows else None
 
 
 def reached_names(home: Home, name: str) -> list[str]:
-    """The box that has or had this name, and its members through any nesting."""
-    return _names(home, _WITH_MEMBERS, name)
+    """Name the boxes that get a copy of mail for the box that has or had this name."""
+    addressed = current_name(home, name)
+    if not addressed:
+        return []
+    members: dict[str, set[str]] = defaultdict(set)
+    for group, member in _rows(home, _MEMBERSHIPS):
+        members[group].add(member)
+    return with_members([addressed], lambda group: members[group])
 
 
-def _names(home: Home, numbers: str, name: str) -> list[str]:
-    state = Path(home.state, "state.db")
-    if not state.exists() or not name.isascii():
+def _rows(home: Home, query: str, *values: str) -> list[Any]:
+    path = Path(home.state, "state.db")
+    if not path.exists():
         return []
     try:
-        with closing(sqlite3.connect(state)) as database:
-            query = f"SELECT name FROM boxes WHERE number IN ({numbers})"
-            return [found for (found,) in database.execute(query, {"name": name.lower()})]
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute(query, values).fetchall()
     except sqlite3.Error as error:
         raise Refusal(errno.EIO, f"cannot read state.db: {error}") from None

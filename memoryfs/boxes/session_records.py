@@ -21,9 +21,10 @@ class Session:
 
 
 class SessionRecords:
-    """A record names its box as it was called at the time.
+    """Stores sessions in state.db, and finds them by conversation, process or box.
 
-    That finds the box after a rename, and lets it be made again after its removal.
+    A record names its box as it was called at the time. That finds the box after a rename, and lets
+    it be made again after its removal.
     """
 
     def __init__(self, database: StateDatabase) -> None:
@@ -32,8 +33,15 @@ class SessionRecords:
     def record(self, session: Session, live: bool) -> None:
         self._database.change(
             "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(session.id, *session.process, session.client, session.address, session.root),
-            *(session.seat, json.dumps(session.inherited), live),
+            session.id,
+            session.process.pid,
+            session.process.born,
+            session.client,
+            session.address,
+            session.root,
+            session.seat,
+            json.dumps(session.inherited),
+            live,
         )
 
     def live(self) -> list[Session]:

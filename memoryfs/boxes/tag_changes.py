@@ -9,7 +9,10 @@ from memoryfs.boxes.database import StateDatabase
 
 
 class TagChanges:
-    """Each change has a number, by which the catalog knows how far it has come."""
+    """Stores the tags that boxes set and clear, and their folders in by-tag/.
+
+    Each change has a number, by which the catalog knows how far it has come.
+    """
 
     def __init__(self, database: StateDatabase) -> None:
         self._database = database

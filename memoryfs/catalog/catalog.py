@@ -75,8 +75,13 @@ def _no_totals() -> Totals:
 
 
 class Catalog:
+    """The connection to catalog.db, with each box's totals kept in memory."""
+
     def __init__(self, cache: str, made_for: str) -> None:
-        """`made_for` is all that rows depend on besides the mail; if it changed, start anew."""
+        """Open the catalog, or start a new one if it is damaged or `made_for` has changed.
+
+        `made_for` describes all that the rows depend on besides the mail.
+        """
         self._cache = cache
         self._boot = Path("/proc/sys/kernel/random/boot_id").read_text()
         self._dirty: set[int] = set()
@@ -88,29 +93,8 @@ class Catalog:
             discard(cache)
             self._open(f"{_VERSION} {made_for}")
 
-    def _open(self, made_for: str) -> None:
-        os.makedirs(self._cache, exist_ok=True)
-        self._db = sqlite3.connect(f"{self._cache}/catalog.db", cached_statements=256)
-        self.run = self._db.execute
-        self._db.executescript(
-            "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;"
-            "PRAGMA cache_size=-32000; PRAGMA cache_spill=OFF; PRAGMA temp_store=MEMORY;"
-            "PRAGMA wal_autocheckpoint=100"  # pages; the usual 1,000 stall the loop for 6 ms
-        )
-        if is_new := not self.value("SELECT count(*) FROM sqlite_schema"):
-            self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT")
-            self.set_fact("made for", made_for)
-        # It is never synced while open, so after a power cut it cannot be trusted.
-        if self.fact("made for") != made_for or self.fact("open in") not in (None, self._boot):
-            raise sqlite3.DatabaseError
-        self.needs_recovery = is_new or self.fact("open in") is not None
-        self.last_seq: int = self.value("SELECT max(seq) FROM mail") or 0
-        self.totals: dict[int, Totals] = defaultdict(_no_totals)
-        self.totals.update((box, json.loads(t)) for box, t in self.run("SELECT * FROM totals"))
-        self.set_fact("open in", self._boot)
-        self._sync()
-
     def value(self, query: str, *values: object) -> Any:
+        """Give the first column of the query's first row, or None."""
         found = self.run(query, values).fetchone()
         return found and found[0]
 
@@ -125,6 +109,7 @@ class Catalog:
         return [Row(*each) for each in self.run(f"SELECT * FROM mail {condition}", values)]
 
     def fact(self, key: str) -> Any:
+        """Give the value that `set_fact` stored under this key, or None."""
         return self.value("SELECT value FROM facts WHERE key = ?", key)
 
     def set_fact(self, key: str, value: object) -> None:
@@ -157,29 +142,19 @@ class Catalog:
         self.totals.pop(box, None)
         self._dirty.discard(box)
 
-    def _count(self, row: Row, sign: int) -> None:
-        totals = self.totals[row.box]
-        counted = [totals[row.place]]
-        if row.unread:
-            counted.append(totals[UNREAD])
-            if row.priority == Priority.INTERRUPT:
-                counted.append(totals[INTERRUPTS])
-        for total in counted:
-            total[0] += sign
-            total[1] += sign * len(row.line)
-            total[2] += sign * len(row.json)
-        self._dirty.add(row.box)
-        self.versions[row.box] += 1
-
     def count(self, box: int, place: int) -> int:
+        """Give how many messages a box has in a Place, or under UNREAD or INTERRUPTS."""
         return self.totals[box][place][0]
 
     def size(self, box: int) -> int:
-        """How many rows it has."""
+        """Give how many rows the box has."""
         return sum(self.count(box, place) for place in Place)
 
     def commit(self) -> None:
-        """A failed commit would undo rows that were shown, so on a full disk they wait."""
+        """Commit the changes so far, unless the disk is nearly full.
+
+        They then wait, because a failed commit would undo rows that have been shown.
+        """
         if self._db.in_transaction and self._has_room(0):
             for box in self._dirty:
                 self.run("REPLACE INTO totals VALUES (?, ?)", (box, json.dumps(self.totals[box])))
@@ -195,14 +170,50 @@ class Catalog:
         self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
         return True
 
-    def _has_room(self, size: int) -> bool:
-        return shutil.disk_usage(os.path.dirname(self._cache)).free >= size + _ROOM_TO_COMMIT
-
     def close(self) -> None:
         self._sync()
         self.set_fact("open in", None)
         self.commit()
         self._db.close()
+
+    def _open(self, made_for: str) -> None:
+        os.makedirs(self._cache, exist_ok=True)
+        self._db = sqlite3.connect(f"{self._cache}/catalog.db", cached_statements=256)
+        self.run = self._db.execute
+        self._db.executescript(
+            "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;"
+            "PRAGMA cache_size=-32000; PRAGMA cache_spill=OFF; PRAGMA temp_store=MEMORY;"
+            "PRAGMA wal_autocheckpoint=100"  # pages; the usual 1,000 stall the loop for 6 ms
+        )
+        if is_new := not self.value("SELECT count(*) FROM sqlite_schema"):
+            self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT")
+            self.set_fact("made for", made_for)
+        # It is never synced while open, so after a power cut it cannot be trusted.
+        if self.fact("made for") != made_for or self.fact("open in") not in (None, self._boot):
+            raise sqlite3.DatabaseError
+        self.needs_recovery = is_new or self.fact("open in") is not None
+        self.last_seq: int = self.value("SELECT max(seq) FROM mail") or 0
+        self.totals: dict[int, Totals] = defaultdict(_no_totals)
+        self.totals.update((box, json.loads(t)) for box, t in self.run("SELECT * FROM totals"))
+        self.set_fact("open in", self._boot)
+        self._sync()
+
+    def _count(self, row: Row, sign: int) -> None:
+        totals = self.totals[row.box]
+        counted = [totals[row.place]]
+        if row.unread:
+            counted.append(totals[UNREAD])
+            if row.priority == Priority.INTERRUPT:
+                counted.append(totals[INTERRUPTS])
+        for total in counted:
+            total[0] += sign
+            total[1] += sign * len(row.line)
+            total[2] += sign * len(row.json)
+        self._dirty.add(row.box)
+        self.versions[row.box] += 1
+
+    def _has_room(self, size: int) -> bool:
+        return shutil.disk_usage(os.path.dirname(self._cache)).free >= size + _ROOM_TO_COMMIT
 
     def _sync(self) -> None:
         self.commit()
@@ -213,7 +224,7 @@ class Catalog:
 
 
 def discard(cache: str) -> None:
-    """The index goes too: only the catalog knows how far it had come."""
+    """Delete the cache. The search index goes too, since only the catalog knows what it holds."""
     with suppress(FileNotFoundError):
         shutil.rmtree(cache)
 

@@ -21,13 +21,22 @@ from memoryfs.catalog.rows import EXTERNAL, Place, Record, Row, message_name, pr
 from memoryfs.catalog.tags import Tags
 from memoryfs.formats import maildir, tag_syntax
 from memoryfs.formats.headers import Head, Link, Priority
-from memoryfs.formats.maildir import ARCHIVED, SEEN, Origin
+from memoryfs.formats.maildir import ARCHIVED, SEEN, TRASHED, Origin
 from memoryfs.formats.mime import Summary
 
-_FOLDERS = ("inbox", "archive", "sent", "memory", "superseded", "superseded")
+_FOLDERS: dict[int, str] = {
+    Place.INBOX: "inbox",
+    Place.ARCHIVE: "archive",
+    Place.SENT: "sent",
+    Place.MEMORY: "memory",
+    Place.SUPERSEDED: "superseded",
+    Place.HIDDEN: "superseded",
+}
 
 
 class Filing:
+    """Adds, updates and removes the rows of messages, and publishes what happened to them."""
+
     def __init__(
         self,
         catalog: Catalog,
@@ -56,19 +65,20 @@ class Filing:
         return name if domain.lower() in self._domains else address
 
     def add(
-        self, box: Box, origin: int, file: bytes, stamp: int, letter: Summary, *, quietly: bool
+        self, box: Box, origin: int, file: bytes, stamp: int, summary: Summary, *, quietly: bool
     ) -> None:
-        head, author = letter.head, self._author(box, origin, letter)
+        """Make the row for a new file. With `quietly`, its arrival is not published."""
+        head, author = summary.head, self._author(box, origin, summary)
         row = Row(
             seq=self._catalog.next_seq(),
             box=box.number,
-            id=letter.id,
+            id=summary.id,
             stamp=stamp,
             origin=int(origin),
             uniq=maildir.unique_of(file),
             file=file,
             author=author,
-            message_id=head.message_id or letter.id,
+            message_id=head.message_id or summary.id,
             parent=head.parent.message_id,
             parent_id=head.parent.id if isinstance(author, int) else "",
             supersedes=head.supersedes.message_id,
@@ -76,17 +86,17 @@ class Filing:
             automatic=head.automatic,
             expects_reply=head.expects_reply,
             echo=origin == Origin.SENT and self.short(head.sender) in head.recipients,
-            body_size=letter.body_size,
+            body_size=summary.body_size,
             name=b"",
         )
         if origin == Origin.NOTES:
-            self._add_note(row, letter)
+            self._add_note(row, summary)
             return
         threads.join(self._catalog, row, [*head.references, row.parent, row.supersedes])
         twins = [] if _starts_thread(row) else self._twins(row)
         if any((each.origin == Origin.SENT) == (origin == Origin.SENT) for each in twins):
             row.place = int(Place.HIDDEN)
-        record = self._new_record(row, letter)
+        record = self._new_record(row, summary)
         self._derive(row, record)
         self._catalog.insert(row)
         self._tags.list_row(row, record["tags"])
@@ -99,7 +109,7 @@ class Filing:
             self._bus.publish(MailReceived(box, row))
 
     def remove(self, row: Row) -> None:
-        """Its file is gone."""
+        """Delete the row of a file that is gone, and update the rows that depended on it."""
         self._catalog.delete(row)
         if row.origin == Origin.NOTES:
             return
@@ -108,20 +118,18 @@ class Filing:
         if twin and row.place != Place.HIDDEN:
             self.refresh(twin, place=int(Place.INBOX))
         self._refresh_relatives(row)
-        self._tell(Change.REMOVED, row)
+        self._publish(Change.REMOVED, row)
 
     def rederived(self, old: Row, **changes: Any) -> Row:
+        """Give the row as it should be now, with `changes` applied. Nothing is stored."""
         row = replace(old, **changes)
         self._derive(row, old.record)
         return row
 
     def renamed(self, old: Row, file: bytes) -> None:
+        """Update a row whose file has a new name, and so perhaps new flags."""
         self.refresh(old, file=file, uniq=maildir.unique_of(file))
         self._refresh_later_versions(old)
-
-    def _refresh_later_versions(self, row: Row) -> None:
-        while row.place == Place.SUPERSEDED and (later := self._find.replacement(row)):
-            self.refresh(row := later)
 
     def refresh(self, old: Row, **changes: Any) -> None:
         """Derive a row again, since something that it depends on has changed."""
@@ -132,31 +140,44 @@ class Filing:
         self._tags.unlist_row(row)
         self._tags.list_row(row, row.record["tags"])
         for change in _changes(old, row):
-            self._tell(change, row)
+            self._publish(change, row)
 
-    def _add_note(self, row: Row, letter: Summary) -> None:
-        is_current, outdated = self._history.add(row, letter.head)
-        row.message_id = row.parent = row.supersedes = ""  # Notes and mail never refer to another.
+    def silent_hosts(self, question: Row, record: Record) -> list[str]:
+        """The addresses on other hosts from which no reply has come."""
+        remote = [each for each in record["to"] + record["cc"] if "@" in each]
+        replied = self._repliers(question) if remote else []
+        return [each for each in remote if each.lower() not in replied]
+
+    def _add_note(self, row: Row, summary: Summary) -> None:
+        is_current, outdated = self._history.add(row, summary.head)
+        row.message_id = row.parent = row.supersedes = (
+            ""  # Notes and mail never refer to each other.
+        )
         row.place = int(Place.MEMORY if is_current else Place.HIDDEN)
-        row.show(self._new_record(row, letter) | {"folder": _FOLDERS[row.place]})
+        row.show(self._new_record(row, summary) | {"folder": _FOLDERS[row.place]})
         self._catalog.insert(row)
         for old in filter(None, map(self._find.by_seq, outdated)):
             self._catalog.update(old, replace(old, place=int(Place.HIDDEN)))
 
     def _twins(self, row: Row) -> list[Row]:
+        """Give the box's rows that have the same id as this one."""
         return self._catalog.rows("WHERE id = ? AND box = ?", row.id, row.box)
 
-    def _author(self, box: Box, origin: int, letter: Summary) -> int | str:
-        claimed = self._boxes.get(letter.head.sender.partition("@")[0])
+    def _author(self, box: Box, origin: int, summary: Summary) -> int | str:
+        """Give the sending box's number if the mail is local, and otherwise the address.
+
+        From can be forged, so mail is local only if the box that it names has it in sent/.
+        """
+        claimed = self._boxes.get(summary.head.sender.partition("@")[0])
         if origin >= Origin.SENT:
             return box.number
         sent = f"SELECT 1 FROM mail WHERE id = ? AND box = ? AND origin = {Origin.SENT}"
-        if claimed and self._catalog.value(sent, letter.id, claimed.number):
+        if claimed and self._catalog.value(sent, summary.id, claimed.number):
             return claimed.number
-        return letter.head.sender.lower()
+        return summary.head.sender.lower()
 
-    def _new_record(self, row: Row, letter: Summary) -> Record:
-        head, local = letter.head, isinstance(row.author, int)
+    def _new_record(self, row: Row, summary: Summary) -> Record:
+        head, local = summary.head, isinstance(row.author, int)
         sender = head.sender.partition("@")[0] if local else head.sender + EXTERNAL
         subject = head.subject or "(no subject)"
         name = message_name(row.stamp, sender, subject, row.id)
@@ -175,7 +196,7 @@ class Filing:
             "external": not local,
             "tags": tag_syntax.usable(head.tags) if head.tags else [],
         }
-        return record | self._optional_fields(row, head, letter.attachments)
+        return record | self._optional_fields(row, head, summary.attachments)
 
     def _optional_fields(self, row: Row, head: Head, attachments: list[str]) -> Record:
         fields = {
@@ -197,6 +218,7 @@ class Filing:
         return earlier[0].id if earlier else f"<{one_line(link.message_id)}>"
 
     def _derive(self, row: Row, record: Record) -> None:
+        """Fill in the parts of a row and its record that depend on flags, tags and other mail."""
         if row.place != Place.HIDDEN and row.origin != Origin.NOTES:
             flags = maildir.flags_of(row.file)
             record.pop("superseded_by", None)
@@ -204,8 +226,10 @@ class Filing:
                 row.place, record["superseded_by"] = int(Place.SUPERSEDED), replacement.id
             elif row.origin == Origin.SENT:
                 row.place = int(Place.SENT)
-            else:  # T is what a mail reader's delete key sets.
-                row.place = int(Place.ARCHIVE if ARCHIVED in flags or "T" in flags else Place.INBOX)
+            elif ARCHIVED in flags or TRASHED in flags:
+                row.place = int(Place.ARCHIVE)
+            else:
+                row.place = int(Place.INBOX)
             self._derive_priority(row, record)
             row.unread = row.place == Place.INBOX and SEEN not in flags
             row.owed = row.expects_reply and self._is_open(row, record)
@@ -222,17 +246,12 @@ class Filing:
             record["priority"] = priority_name(row.priority)
 
     def _is_open(self, question: Row, record: Record) -> bool:
+        """Whether a reply to this question is still owed."""
         if question.place == Place.SENT:
             return bool(self.silent_hosts(question, record))
         if question.place != Place.INBOX or self._exemptions.covers(question.id, question.box):
             return False
         return question.box not in self._repliers(question)
-
-    def silent_hosts(self, question: Row, record: Record) -> list[str]:
-        """The addresses on other hosts from which no reply has come."""
-        remote = [each for each in record["to"] + record["cc"] if "@" in each]
-        replied = self._repliers(question) if remote else []
-        return [each for each in remote if each.lower() not in replied]
 
     def _repliers(self, question: Row) -> list[int | str]:
         query = "SELECT author FROM mail WHERE box = ? AND parent = ? AND parent != ''"
@@ -247,7 +266,12 @@ class Filing:
             if parent.expects_reply:
                 self.refresh(parent)
 
-    def _tell(self, change: Change, row: Row) -> None:
+    def _refresh_later_versions(self, row: Row) -> None:
+        while row.place == Place.SUPERSEDED and (later := self._find.replacement(row)):
+            self.refresh(later)
+            row = later
+
+    def _publish(self, change: Change, row: Row) -> None:
         if box := self._boxes.by_number.get(row.box):
             self._bus.publish(MailChanged(box, row, change))
 
@@ -258,6 +282,7 @@ def _starts_thread(row: Row) -> bool:
 
 
 def _calls_for_interrupt(earlier: Row) -> bool:
+    """Whether a correction of `earlier` must interrupt: it was read, or was an interrupt."""
     was_read = earlier.origin != Origin.SENT and SEEN in maildir.flags_of(earlier.file)
     return was_read or earlier.priority == Priority.INTERRUPT
 

@@ -16,6 +16,8 @@ from memoryfs.formats import maildir
 
 
 class Correctable(Protocol):
+    """What `replaces` needs to know of a message."""
+
     id: str
     stamp: int
     author: Any  # a box for local mail and an address otherwise, so that the two never match
@@ -24,7 +26,7 @@ class Correctable(Protocol):
 
 
 def replaces(later: Correctable, earlier: Correctable) -> bool:
-    """Whether a message that claims to supersede another does."""
+    """Whether `later`, which claims to supersede `earlier`, is allowed to."""
     # Mail from outside may supersede itself, or in a ring. Then the last delivered stands.
     in_order = not earlier.supersedes or (later.stamp, later.id) > (earlier.stamp, earlier.id)
     return later.author == earlier.author and in_order and later.message_id != earlier.message_id
@@ -59,7 +61,7 @@ class Finder:
         return threads.first_of(self._catalog, row.box, row.thread) or row
 
     def copies(self, box: Box, id: str) -> list[Row]:
-        """This box's rows for an id, the one that stands for it first."""
+        """Give the box's rows for an id. The first is the one that is shown."""
         rows = self._catalog.rows("WHERE id = ? AND box = ?", id, box.number)
         return sorted(rows, key=attrgetter("place", "origin"))
 
@@ -69,11 +71,13 @@ class Finder:
     def named(self, box: Box, prefix: str) -> Row:
         """The message whose id is, or alone starts with, `prefix`. Its file's name will do too."""
         start = id_in(prefix).lower()
-        start = start if start.isascii() and start else "?"
+        start = start if start.isascii() and start else "?"  # No id starts with "?".
         ids = self._catalog.column(
             "SELECT DISTINCT id FROM mail INDEXED BY by_id"
             " WHERE id BETWEEN ? AND ? AND box = ? LIMIT 2",
-            *(start, start + "~", box.number),
+            start,
+            start + "~",
+            box.number,
         )
         if len(ids) > 1:
             raise Refusal(errno.ENOTUNIQ, f"several ids start with {quoted(prefix)}; give more")
@@ -98,22 +102,24 @@ class Finder:
         return self._catalog.rows(condition, box.number, unique, origin)
 
     def replaced_by(self, row: Row) -> list[Row]:
-        """The earlier version's rows."""
+        """Give the rows of the earlier version, which `row` supersedes."""
         earlier = self.by_message_id(row.box, row.supersedes)
         return [each for each in earlier if replaces(row, each)]
 
     def replacement(self, row: Row) -> Row | None:
+        """Give the row of the next version, which supersedes `row`."""
         condition = "WHERE box = ? AND supersedes = ? AND supersedes != ''"
         later = self._catalog.rows(condition, row.box, row.message_id)
         return next((each for each in later if replaces(each, row)), None)
 
     def newest(self, row: Row) -> Row:
+        """Follow a message's corrections to its latest version."""
         while row.place == Place.SUPERSEDED and (later := self.replacement(row)):
             row = later
         return row
 
     def versions(self, row: Row) -> list[Row]:
-        """Newest first."""
+        """List all versions of a message, newest first."""
         versions = [self.newest(row)]
         while earlier := self.replaced_by(versions[-1]):
             versions.append(earlier[0])

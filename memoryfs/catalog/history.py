@@ -15,24 +15,27 @@ _VERSIONS = "SELECT item, digest, note_id FROM notes WHERE owner = ? AND path = 
 
 @dataclass
 class HistoryEntry:
+    """One thing that happened to a note: a save, a rename or a deletion."""
+
     seq: int
     digest: str  # of the content, DELETED or CREATED
     message_id: str
 
 
 def note_header(path: str, digest: str, moved_from: str = "") -> str:
+    """Make the value of the Memoryfs-Note header."""
     path, moved_from = (quote_from_bytes(os.fsencode(each)) for each in (path, moved_from))
     return f"{path} {digest} {moved_from}".strip()
 
 
 class History:
-    """Paths are relative to `memory/`."""
+    """Records and lists the versions of notes. Paths are relative to `memory/`."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
     def add(self, row: Row, head: Head) -> tuple[bool, list[int]]:
-        """Whether the row is now a current note, and the seqs of those that it outdates."""
+        """Record a note's row. Gives whether it is current, and the seqs of those it outdates."""
         path, digest, moved_from = map(unquote_to_bytes, [*head.note.split(), "", "", ""][:3])
         if not digest:
             return False, []
@@ -48,18 +51,18 @@ class History:
         return HistoryEntry(*found) if found else None
 
     def entries(self, box: int, path: str) -> list[HistoryEntry]:
-        """Oldest first, with deletions and renames."""
+        """List all that happened to a note, oldest first, with deletions and renames."""
         return [
             HistoryEntry(*each) for each in self._catalog.run(_VERSIONS, (box, os.fsencode(path)))
         ]
 
     def versions(self, box: int, path: str) -> list[HistoryEntry]:
-        """Oldest first: each content that differs from the one before."""
+        """List each content of a note that differs from the one before, oldest first."""
         saved = [each for each in self.entries(box, path) if each.digest not in (DELETED, CREATED)]
         return [v for i, v in enumerate(saved) if not i or v.digest != saved[i - 1].digest]
 
     def paths(self, box: int, folder: str = "") -> list[str]:
-        """Of every note that there is or was below a folder."""
+        """List the path of every note that is or was below a folder."""
         start = os.fsencode(folder and folder + "/")
         query = "SELECT DISTINCT path FROM notes WHERE owner = ? AND path BETWEEN ? AND ?"
         return [
@@ -72,7 +75,7 @@ class History:
         return {(box, os.fsdecode(path)) for box, path, digest in rows if digest in digests}
 
     def has_versions(self, box: int, path: str) -> bool:
-        """Whether the note at `path`, or any below it, has one."""
+        """Whether the note at `path`, or any note below it, has a saved version."""
         query = (
             "SELECT 1 FROM notes WHERE owner = ? AND path BETWEEN ? AND ? AND digest NOT IN (?, ?)"
         )

@@ -15,7 +15,7 @@ _ROWS_A_SECOND = 200_000  # of counting the backlog, which then takes a hundredt
 
 
 class IndexBacklog:
-    """A row is stale when it is new or has changed, until the index has it as it is."""
+    """Tracks the stale rows: those that are new or have changed since they were indexed."""
 
     def __init__(self, catalog: Catalog, views: Views) -> None:
         self._catalog = catalog
@@ -41,6 +41,7 @@ class IndexBacklog:
         return self._catalog.column(query, box.number, through_seq, most)
 
     def start(self, seq: int) -> None:
+        """Mark the row as being indexed."""
         self._catalog.run(f"UPDATE mail SET stale = {_BEING_INDEXED} WHERE seq = ?", (seq,))
 
     def finish(self, seq: int) -> None:

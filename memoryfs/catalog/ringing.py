@@ -12,7 +12,7 @@ _INTERRUPTS = "INDEXED BY interrupts WHERE box = ? AND unread AND priority > 0"
 
 
 class Ringing:
-    """Mail *rings* while it is unread, unless its priority is low."""
+    """Finds a box's ringing mail, which is all that is unread and not of low priority."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog

@@ -17,7 +17,7 @@ to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circ
 
 
 class Place(IntEnum):
-    """Where a row shows. When a box holds one id twice, the lowest stands for it."""
+    """The folder in which a row shows. Of two rows with one id, the lower place is shown."""
 
     INBOX = 0
     ARCHIVE = 1
@@ -29,26 +29,28 @@ class Place(IntEnum):
 
 @dataclass(slots=True)
 class Row:
+    """One message file in one box. The fields are the columns of the table `mail`."""
+
     seq: int  # the order in which the catalog learned of it
     box: int
     id: str
     stamp: int  # delivery time
     origin: int
-    uniq: bytes
-    file: bytes
+    uniq: bytes  # the file's name without its folder and flags
+    file: bytes  # relative to its maildir
     author: int | str  # the sending box's number for local mail, else the address
     message_id: str
     parent: str  # Message-ID
-    parent_id: str  # where local mail says it, since two senders may choose one Message-ID
+    parent_id: str  # the parent's id, in local mail: two senders may choose one Message-ID
     supersedes: str  # Message-ID
     stated_priority: int
     automatic: bool
     expects_reply: bool
     echo: bool  # the sent copy of mail that the box also received
     body_size: int
-    name: bytes
+    name: bytes  # of its file in the mount
     thread: int = 0
-    first: bool = False  # of its thread
+    first: bool = False  # whether it is the first of its thread
     priority: int = 0  # A correction of mail that was read is an interrupt.
     place: int = Place.INBOX
     unread: bool = False
@@ -60,6 +62,7 @@ class Row:
 
     @property
     def record(self) -> Record:
+        """The message's description, as it appears in a folder's `.json`."""
         record: Record = json.loads(self.json)
         return record
 
@@ -69,7 +72,10 @@ class Row:
         return self.place <= Place.SENT and not self.echo
 
     def show(self, record: Record) -> None:
-        """Listings are kept ready, so that their true sizes are known without making them."""
+        """Store the row's `.list` line, `.json` line and file size, made from `record`.
+
+        They are kept ready so that a listing's true size is known without making it.
+        """
         flags = flags_of(record)
         line = f"{self.id}  {when(self.stamp)}  {flags}  {record['from']}  {record['subject']}\n"
         self.line = line.encode()
@@ -78,6 +84,7 @@ class Row:
 
 
 def message_name(stamp: int, sender: str, subject: str, id: str) -> str:
+    """Give the name of a message's file in the mount."""
     if sender.endswith(EXTERNAL):
         sender = slug(sender.removesuffix(EXTERNAL)) + ".external"
     return "-".join(filter(None, (sortable(stamp), sender, slug(subject), id))) + ".eml"
@@ -104,7 +111,7 @@ _OPTIONAL = {
 
 
 def header_text(record: Record) -> bytes:
-    """What stands before the body, the blank line included."""
+    """Give the headers that a message's file shows, and the blank line after them."""
     text = (
         f"From: {record['from']}\nTo: {', '.join(record['to'])}\nDate: {record['date']}\n"
         f"Subject: {record['subject']}\nId: {record['id']}\n"

@@ -46,7 +46,10 @@ class Tags:
         return self._tag_changes.since(known)
 
     def list_row(self, row: Row, tags: list[str]) -> None:
-        for tag in tags if row.is_current else ():
+        """Add the row to the by-tag/ list of each tag, if it is current."""
+        if not row.is_current:
+            return
+        for tag in tags:
             values = (row.box, tag, row.stamp, row.seq, len(row.line), len(row.json))
             self._catalog.run("INSERT INTO tags VALUES (?, ?, ?, ?, ?, ?)", values)
 

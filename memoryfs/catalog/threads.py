@@ -38,7 +38,7 @@ def join(catalog: Catalog, row: Row, mentioned: list[str]) -> None:
 
 
 def leave(catalog: Catalog, row: Row) -> None:
-    """After a row was deleted: its thread stays whole, and may need a new first message."""
+    """Keep a deleted row's thread whole, and give it a new first message if it needs one."""
     _mention(catalog, row, row.message_id)
     if row.first and (start := first_of(catalog, row.box, row.thread)):
         catalog.run("UPDATE mail SET first = 1 WHERE seq = ?", (start.seq,))

@@ -19,6 +19,8 @@ _NEWEST = (2**62, 0)
 
 @dataclass(slots=True)
 class View:
+    """A query for the rows that one folder shows, in order of delivery."""
+
     catalog: Catalog
     source: str  # It names the index, since the planner has no statistics.
     condition: str
@@ -29,7 +31,7 @@ class View:
     def pages(
         self, columns: str, newest_first: bool = False, size: int = PAGE
     ) -> Iterator[list[Any]]:
-        """Tuples of stamp, seq and `columns`. Rows may come and go between pages."""
+        """Yield lists of (stamp, seq, *columns). Rows may come and go between pages."""
         query = f"SELECT stamp, seq, {columns} {self._beyond(newest_first)} LIMIT ?"
         position = _NEWEST if newest_first else (-1, 0)
         while page := self.catalog.run(query, (*self.values, *position, size)).fetchall():
@@ -51,6 +53,7 @@ class View:
             yield text or b""
 
     def _beyond(self, newest_first: bool) -> str:
+        """Give the SQL, from FROM on, for the rows past a given stamp and seq."""
         stamp, seq = self.order
         way, beyond = (" DESC", "<") if newest_first else ("", ">")
         return (
@@ -121,6 +124,8 @@ class _Waiting(View):
 
 
 class Views:
+    """Makes the View for each folder of messages."""
+
     def __init__(self, catalog: Catalog, boxes: Iterable[Box]) -> None:
         self._catalog = catalog
         self._boxes = boxes
@@ -153,6 +158,7 @@ class Views:
         return self._indexed("by_thread", box, f"thread = ? AND {CURRENT}", thread)
 
     def thread_starts(self, box: Box) -> View:
+        """Select the first message of each thread that has a current message."""
         others = "SELECT 1 FROM mail AS m INDEXED BY by_thread"
         others += " WHERE m.box = mail.box AND m.thread = mail.thread"
         shown = f"first AND ({CURRENT} OR EXISTS ({others} AND {CURRENT}))"
@@ -165,9 +171,11 @@ class Views:
         return View(self._catalog, source, condition, (box.number, tag), totals, ("at", "item"))
 
     def owed(self, box: Box) -> View:
+        """Select the questions that the box has yet to answer. A group owes none."""
         return self._indexed("owed", box, f"owed AND {RECEIVED} AND ?", not box.is_group)
 
     def waiting(self, box: Box) -> View:
+        """Select the box's own questions that someone has yet to answer."""
         groups = json.dumps([each.number for each in self._boxes if each.is_group])
         return _Waiting(self._catalog, box, groups)
 

@@ -20,7 +20,9 @@ Fields = dict[str, str]
 
 _STRUCTURED = ("To", "Cc", "Message-ID", "In-Reply-To", "References", "Supersedes")
 _LONGEST_LINE = 998
-_fold_point = re.compile(r"(.{1,900})(?: |$)")
+_FOLD_WIDTH = 900  # leaves room in a line for the header's name
+_TITLE_CHARACTERS = 72
+_fold_point = re.compile(rf"(.{{1,{_FOLD_WIDTH}}})(?: |$)")
 
 
 @dataclass(slots=True)
@@ -47,14 +49,17 @@ def stage(recipe: Recipe, source: bytes, target: bytes, text: bytes | None = Non
 
 
 def write_message(path: bytes, raw: bytes) -> mime.Summary:
-    """Refuse one that we could not read back whole."""
-    letter = mime.summary(raw)
-    if letter.too_complex:
+    """Write a message to a new file and summarise it.
+
+    One that is too complex to read back whole is refused.
+    """
+    summary = mime.summary(raw)
+    if summary.too_complex:
         parts = f"{limits.MIME_PARTS} MIME parts, nested {limits.MIME_DEPTH} deep"
         size = f"{limits.STORED_HEADER_BYTES // limits.KIB} KiB of encoded headers"
         raise Refusal(errno.E2BIG, f"a message may have at most {parts}, and {size}")
     write_new(path, raw)
-    return letter
+    return summary
 
 
 def write_new(path: bytes, data: bytes) -> None:
@@ -90,11 +95,12 @@ def plain_message(fields: Fields, body: bytes, kept: bytes = b"") -> bytes:
 
 
 def header_block(fields: Fields) -> bytes:
+    """Encode the fields as header lines, leaving out the empty ones."""
     return "".join(f"{name}: {_encoded(name, v)}\n" for name, v in fields.items() if v).encode()
 
 
 def kept_lines(items: Iterable[tuple[str, str]]) -> bytes:
-    """Headers as their writer gave them. Those of the content keep their structure."""
+    """Format the headers that pass through from the writer, encoding only where needed."""
     return b"".join(
         f"{name}: {value}\n".replace("\r", "").encode()
         if (value.isascii() or name.lower().startswith("content-")) and _fits(name, value)
@@ -110,18 +116,19 @@ def _fits(name: str, value: str) -> bool:
 def _encoded(name: str, value: str) -> str:
     is_literal = "=?" not in value and (value.isprintable() or name != "Subject")
     if value.isascii() and (is_literal or name in _STRUCTURED):
-        if len(value) <= 900:
+        if len(value) <= _FOLD_WIDTH:
             return value
-        if max(map(len, value.split())) <= 900:
+        if max(map(len, value.split())) <= _FOLD_WIDTH:
             return "\n ".join(_fold_point.findall(value))
     return Header(value, "utf-8").encode()
 
 
 def _titled(fields: Fields, text: Callable[[], bytes]) -> Fields:
+    """Give the fields a subject from the first line of the text, if they have none."""
     if fields["Subject"]:
         return fields
     first_line = as_shown(to_text(text().lstrip()[:4000])).lstrip().partition("\n")[0]
-    return fields | {"Subject": one_line(first_line, 72), "Memoryfs-Untitled": "yes"}
+    return fields | {"Subject": one_line(first_line, _TITLE_CHARACTERS), "Memoryfs-Untitled": "yes"}
 
 
 def _tidy(body: bytes) -> bytes:

@@ -27,6 +27,8 @@ _field = re.compile(r"([!-9;-~]+)[ \t]*:[ \t]*(.*(?:\n[ \t].*)*)")
 
 
 class Priority(IntEnum):
+    """How urgently a message asks for its reader's attention."""
+
     LOW = -1
     NORMAL = 0
     INTERRUPT = 1
@@ -77,7 +79,10 @@ class Block:
 
 
 def split(raw: bytes) -> Block:
-    """The headers end at the first line that is not one. `email` takes ten times as long."""
+    """Find a message's headers, which end at the first line that is not one.
+
+    The `email` package takes ten times as long.
+    """
     match = _block.match(raw, 0, limits.STORED_HEADER_BYTES)
     assert match  # every part is optional
     items = _field.findall(match[1].decode(errors="replace").replace("\r\n", "\n"))
@@ -85,6 +90,7 @@ def split(raw: bytes) -> Block:
 
 
 def head_of(block: Block) -> Head:
+    """Parse and clean the headers that the server acts on."""
     fields = block.fields
 
     def line(name: str) -> str:
@@ -124,6 +130,7 @@ def words(value: str) -> list[str]:
 
 
 def decoded(value: str) -> str:
+    """Decode the RFC 2047 encoded words in a header's value."""
     return _encoded_words.sub(_decode_words, value) if "=?" in value else value
 
 
@@ -136,6 +143,7 @@ def _decode_words(run: re.Match[str]) -> str:
 
 
 def addresses(value: str) -> tuple[str, ...]:
+    """Give the bare addresses in a header's value, without display names."""
     if _bare_addresses.fullmatch(value):  # as in all local mail; `email` takes 7 µs for each
         return tuple(words(value))
     try:

@@ -12,12 +12,13 @@ ID_LENGTH = 10
 SEEN = "S"
 # Maildir has no flag for this. Lower-case flags are Dovecot's keywords, and T invites a purge.
 ARCHIVED = "A"
+TRASHED = "T"  # what a mail reader's delete key sets
 
 _ours = re.compile(rb"(\d{1,11})\.M(\d{6})R([a-z0-9]{10})\.memoryfs")
 
 
 class Origin(IntEnum):
-    """The maildirs of one box."""
+    """Which of a box's maildirs a file is in."""
 
     RECEIVED = 0
     ATTACHED = 1
@@ -26,6 +27,7 @@ class Origin(IntEnum):
 
 
 def id_of(raw: bytes) -> str:
+    """Compute a message's id from its bytes."""
     return id_from_digest(hashlib.sha256(raw).digest())
 
 
@@ -34,8 +36,9 @@ def id_from_digest(digest: bytes) -> str:
 
 
 def unique_name(stamp: int, id: str) -> bytes:
-    """It holds the delivery time, which so survives a copy of the home."""
-    return b"%d.M%06dR%s.memoryfs" % (*divmod(stamp, 1_000_000), id.encode())
+    """Name a message's file. The name holds the delivery time, so a copy of the home keeps it."""
+    seconds, microseconds = divmod(stamp, 1_000_000)
+    return b"%d.M%06dR%s.memoryfs" % (seconds, microseconds, id.encode())
 
 
 def stamp_and_id(unique: bytes) -> tuple[int, str] | None:
@@ -45,7 +48,7 @@ def stamp_and_id(unique: bytes) -> tuple[int, str] | None:
 
 
 def unique_of(file: bytes) -> bytes:
-    """`file` is always relative to its maildir: b"new/NAME" or b"cur/NAME:2,FLAGS"."""
+    """Give the NAME in b"new/NAME" or b"cur/NAME:2,FLAGS", which no mark changes."""
     return file[4:].partition(b":")[0]
 
 
@@ -54,6 +57,7 @@ def flags_of(file: bytes) -> str:
 
 
 def with_flags(unique: bytes, flags: set[str]) -> bytes:
+    """Give the path, relative to its maildir, that a file has with these flags."""
     return b"cur/%s:2,%s" % (unique, "".join(sorted(flags)).encode("latin-1"))
 
 
@@ -63,6 +67,7 @@ def make(path: bytes) -> None:
 
 
 def files(path: bytes) -> Iterator[bytes]:
+    """List a maildir's messages, as paths relative to it."""
     for part in (b"new/", b"cur/"):
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path + b"/" + part) as all:
             yield from (part + entry.name for entry in all if not entry.name.startswith(b"."))

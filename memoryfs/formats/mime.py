@@ -18,10 +18,13 @@ from memoryfs.formats import headers, maildir, markup
 
 BODY_TYPES = ("text/plain", "text/html")
 MARKDOWN_BYTES = 100 * limits.KIB  # of HTML in one message; the rest is shown as bare words
+_HEADER_MARGIN = 2000  # Headers that end this close to the limit may have been cut short.
+_PARSED_CHARACTERS = 2000  # of Content-Type and of Content-Disposition
+_EMPTY, _HTML, _PLAIN = range(3)  # how readable an alternative part is
 
 
 class TooComplex(ValueError):
-    pass
+    """Raised for a message with more MIME parts or deeper nesting than the limits allow."""
 
 
 class PartType(NamedTuple):
@@ -62,7 +65,9 @@ def summary(raw: bytes) -> Summary:
     block = headers.split(file)
     content = _content(block, file)
     head, names = headers.head_of(block), list(content.attachments)
-    too_complex = content.too_complex or block.body_start >= limits.STORED_HEADER_BYTES - 2000
+    too_complex = (
+        content.too_complex or block.body_start >= limits.STORED_HEADER_BYTES - _HEADER_MARGIN
+    )
     return Summary(maildir.id_of(raw), head, len(content.body), names, too_complex)
 
 
@@ -72,6 +77,7 @@ def content_of(raw: bytes) -> Content:
 
 
 def load(path: bytes, most: int = limits.PARSED_BYTES) -> bytes:
+    """Read at most `most` bytes of a file, without following a symbolic link."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         return os.read(descriptor, min(os.fstat(descriptor).st_size, most))
@@ -85,14 +91,15 @@ def read_head(path: bytes) -> headers.Head:
 
 def read_summary(path: bytes) -> Summary:
     raw = load(path)
-    letter = summary(raw)
+    found = summary(raw)
     if len(raw) == limits.PARSED_BYTES:
         with open(path, "rb") as file:
-            letter.id = maildir.id_from_digest(hashlib.file_digest(file, "sha256").digest())
-    return letter
+            found.id = maildir.id_from_digest(hashlib.file_digest(file, "sha256").digest())
+    return found
 
 
 def read_body(path: bytes, before: bytes = b"") -> bytes:
+    """Give the message's text as it is shown, with `before` in front of it."""
     return before + content_of(load(path)).body
 
 
@@ -111,13 +118,16 @@ def read_exact_body(path: bytes) -> bytes:
 
 
 def kind_of(fields: Mapping[str, str]) -> PartType:
-    return _kind(*(fields.get(name, "")[:2000] for name in ("content-type", "content-disposition")))
+    content_type = fields.get("content-type", "")[:_PARSED_CHARACTERS]
+    disposition = fields.get("content-disposition", "")[:_PARSED_CHARACTERS]
+    return _kind(content_type, disposition)
 
 
 @lru_cache(256)
 def _kind(content_type: str, disposition: str) -> PartType:
     part = Message()
-    part["Content-Type"], part["Content-Disposition"] = content_type or "text/plain", disposition
+    part["Content-Type"] = content_type or "text/plain"
+    part["Content-Disposition"] = disposition
     try:
         charset, name = part.get_content_charset(), headers.decoded(part.get_filename(""))
         boundary = part.get_boundary("") if part.get_content_maintype() == "multipart" else ""
@@ -190,6 +200,7 @@ def _children(part: Message) -> list[Message]:
 
 
 def _leaves(part: Message) -> Iterator[Message]:
+    """Give the parts that hold content. Of alternative texts, only the most readable."""
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         yield part
         return
@@ -198,7 +209,9 @@ def _leaves(part: Message) -> Iterator[Message]:
         texts = [each for each in children if each.get_content_type() in BODY_TYPES]
         best = max(texts, key=_readability, default=None)
         children = [each for each in children if each is best or each not in texts]
-        if best and _readability(best) == 2:  # The plain text says it all; keep only the files.
+        if (
+            best and _readability(best) == _PLAIN
+        ):  # The plain text says it all; keep only the files.
             for each in children:
                 yield from (p for p in _leaves(each) if p.get_content_type() != "text/html")
             return
@@ -208,11 +221,15 @@ def _leaves(part: Message) -> Iterator[Message]:
 
 def _readability(part: Message) -> int:
     if not _decoded_payload(part).strip():
-        return 0
-    return 2 if part.get_content_type() == "text/plain" else 1
+        return _EMPTY
+    return _PLAIN if part.get_content_type() == "text/plain" else _HTML
 
 
 def _add(content: Content, kind: PartType, data: bytes) -> None:
+    """Add a part to the body if it is text, and otherwise to the attachments.
+
+    Text that cannot be shown without loss goes to both.
+    """
     readable = kind.type in BODY_TYPES or kind.type.startswith("multipart/")  # one with no boundary
     if not readable or kind.is_attachment:
         _attach(content, kind, data, "part")
@@ -232,9 +249,10 @@ def _add(content: Content, kind: PartType, data: bytes) -> None:
 
 
 def _attach(content: Content, kind: PartType, data: bytes, stem: str) -> None:
-    wish = kind.file_name or stem + (mimetypes.guess_extension(kind.type) or ".bin")
-    name, number = wish, 1
+    wanted = kind.file_name or stem + (mimetypes.guess_extension(kind.type) or ".bin")
+    name, number = wanted, 1
     while name in content.attachments:
         number += 1
-        name = f"{number}-{wish}"
-    content.attachments[name], content.kinds[name] = data, kind
+        name = f"{number}-{wanted}"
+    content.attachments[name] = data
+    content.kinds[name] = kind

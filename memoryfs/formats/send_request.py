@@ -15,15 +15,32 @@ _message_name = re.compile(r"\d{8}-\d{6}\.\d{6}-")
 _header_line = re.compile(rb"(subject|cc|tags|topic|priority|expect)[ \t]*:([^\n]*)\n?", re.I)
 _LISTS = ("to", "cc", "tags")
 _ACTED_ON = {
-    *("from", "to", "cc", "bcc", "date", "subject", "message-id", "in-reply-to", "references"),
-    *("supersedes", "x-supersedes", "tags", "topic", "priority", "expect", "status"),
+    "from",
+    "to",
+    "cc",
+    "bcc",
+    "date",
+    "subject",
+    "message-id",
+    "in-reply-to",
+    "references",
+    "supersedes",
+    "x-supersedes",
+    "tags",
+    "topic",
+    "priority",
+    "expect",
+    "status",
     "auto-submitted",
 }
+_CONTENT = ("mime-version", "content-type", "content-transfer-encoding")
 _MOST_HEADER_LINES = 1100  # one for each recipient, and some
 
 
 @dataclass(slots=True)
 class Target:
+    """What the name of a file in outbox/ asks for: a new message, a reply or a correction."""
+
     verb: str  # "re", "all", "fix", or empty
     argument: str  # an id, or recipients
     is_whole: bool  # the content has headers of its own
@@ -31,6 +48,8 @@ class Target:
 
 @dataclass(slots=True)
 class SendRequest:
+    """What the header lines of a file in outbox/ ask for, and where its body starts."""
+
     fields: dict[str, str] = field(default_factory=dict)  # by lower-case name
     kept: bytes = b""
     body_start: int = 0  # in the file's unified form
@@ -38,6 +57,7 @@ class SendRequest:
 
 
 def is_scratch(name: str) -> bool:
+    """Whether the name is that of a temporary file, which is not sent."""
     return name.startswith(".") or name.endswith("~") or ".tmp" in name
 
 
@@ -59,7 +79,7 @@ def has_header_lines(start: bytes) -> bool:
 
 
 def parse_request(start: bytes, is_whole: bool) -> SendRequest:
-    """`start` is the file's first HEADER_BYTES, or all of it."""
+    """Parse and check the header lines in `start`, the first HEADER_BYTES of a file."""
     lines = unified(start)
     request = _of_message(lines) if is_whole else _of_body(lines)
     if len(start) >= limits.HEADER_BYTES and request.body_start >= len(lines):
@@ -101,17 +121,15 @@ def _of_message(start: bytes) -> SendRequest:
     return request
 
 
-_CONTENT = ("mime-version", "content-type", "content-transfer-encoding")
-
-
 def _is_encoded(fields: dict[str, str]) -> bool:
-    """False for plain UTF-8 text, which we then encode ourselves, long lines and all."""
+    """Whether the writer encoded the body. Plain UTF-8 text is left for us to encode."""
     kind, encoding = mime.kind_of(fields), fields.get("content-transfer-encoding", "8bit")
     is_plain = kind.type == "text/plain" and kind.charset in (None, "utf-8", "us-ascii")
     return not is_plain or encoding.strip().lower() not in ("7bit", "8bit", "binary")
 
 
 def _add(request: SendRequest, name: str, value: str) -> bool:
+    """Add a header to the request. Gives False if it is a repeat and cannot be a list."""
     name, value = name.lower(), " ".join(value.split())
     if name in _LISTS and request.fields.get(name):
         request.fields[name] += f", {value}"

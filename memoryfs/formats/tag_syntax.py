@@ -19,6 +19,7 @@ def is_well_formed(tag: str) -> bool:
 
 
 def check(tag: str, reserved: frozenset[str] = RESERVED) -> None:
+    """Refuse a tag that is reserved or badly formed."""
     if tag in reserved:
         raise Refusal(errno.EINVAL, f"the tag {tag} is set by the server; choose another")
     if not is_well_formed(tag):
@@ -32,4 +33,5 @@ def check_count(count: int) -> None:
 
 
 def usable(tags: list[str]) -> list[str]:
+    """Pick the tags that a message may have from those in its header."""
     return [t for t in tags[: limits.TAGS_PER_MESSAGE] if is_well_formed(t) and t not in RESERVED]

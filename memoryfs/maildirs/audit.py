@@ -1,4 +1,4 @@
-"""The store check: do the files, the catalog and state.db agree?"""
+"""Checking that the files, the catalog and state.db agree."""
 
 import os
 

@@ -1,4 +1,7 @@
-"""Delivery rolls forward: the rename into queue/ commits, and start-up finishes the rest."""
+"""Delivering messages to maildirs, in a way that survives a crash.
+
+The rename into queue/ commits a delivery. If the server dies after it, the next start finishes it.
+"""
 
 import os
 from collections.abc import Callable
@@ -24,6 +27,8 @@ Destination = tuple[Box, int, bytes]  # box, origin and file
 
 
 class Delivery:
+    """Links a message into the maildirs of its sender and recipients, and files it."""
+
     def __init__(
         self, home: Home, syncer: Syncer, boxes: Boxes, find: Finder, filing: Filing, spool: Spool
     ) -> None:
@@ -46,15 +51,15 @@ class Delivery:
         staged = self._spool.staging_path()
         self.commit(staged, compose.write_message(staged, raw), self.stamp())
 
-    def commit(self, staged: bytes, letter: mime.Summary, stamp: int, source: bytes = b"") -> None:
+    def commit(self, staged: bytes, summary: mime.Summary, stamp: int, source: bytes = b"") -> None:
         """Deliver a staged file to every box, or raise and deliver to none.
 
         `source` is the spooled text that it was made from. The queue entry names it, so that
         after a crash the text is not also recovered as a draft.
         """
-        unique = maildir.unique_name(stamp, letter.id)
+        unique = maildir.unique_name(stamp, summary.id)
         queued = b"%s/%s+%s" % (self._queue, unique, source.rpartition(b"/")[2])
-        destinations = self._destinations(letter.head, unique)
+        destinations = self._destinations(summary.head, unique)
         made = [staged]
         try:
             os.rename(staged, queued)
@@ -67,9 +72,9 @@ class Delivery:
             raise
         if source:
             self._spool.discard(source)
-        self._retire(queued, unique, letter.head, made[1:])
+        self._retire(queued, unique, summary.head, made[1:])
         for box, origin, file in destinations:
-            self._filing.add(box, origin, file, stamp, letter, quietly=False)
+            self._filing.add(box, origin, file, stamp, summary, quietly=False)
 
     def pass_on(self, row: Row, box: Box) -> None:
         """Give one more box a message that is already stored, as unread mail."""
@@ -78,8 +83,8 @@ class Delivery:
         link = self._link(source, (box, Origin.RECEIVED, file))
         self._syncer.soon(link.rpartition(b"/")[0])
         if workers.is_light(link, os.stat(link).st_size):  # The watcher files any other.
-            letter = mime.read_summary(link)
-            self._filing.add(box, Origin.RECEIVED, file, row.stamp, letter, quietly=False)
+            summary = mime.read_summary(link)
+            self._filing.add(box, Origin.RECEIVED, file, row.stamp, summary, quietly=False)
 
     def finish_queue(self, keep_torn: Callable[[bytes, str], None]) -> None:
         """Complete what a crash left. This comes before the catalog looks at the folders."""
@@ -94,11 +99,13 @@ class Delivery:
         files: Callable[[bytes], dict[bytes, bytes]],
         keep_torn: Callable[[bytes, str], None],
     ) -> None:
-        queued, (unique, _, source) = self._queue + b"/" + name, name.partition(b"+")
+        """Complete one queued delivery, or undo it if a power cut left its file incomplete."""
+        queued = self._queue + b"/" + name
+        unique, _, source = name.partition(b"+")
         if not (known := maildir.stamp_and_id(unique)):
             return
-        letter = mime.read_summary(queued)
-        if letter.id != known[1]:
+        summary = mime.read_summary(queued)
+        if summary.id != known[1]:
             for path in (path for box in self._boxes for path in box.maildirs.values()):
                 if torn := files(path).get(unique):
                     os.unlink(torn)
@@ -109,16 +116,18 @@ class Delivery:
                 os.unlink(self._spool.folder + b"/" + source)
         links = [
             files(box.maildirs[origin]).get(unique) or self._link(queued, (box, origin, file))
-            for box, origin, file in self._destinations(letter.head, unique)
+            for box, origin, file in self._destinations(summary.head, unique)
         ]
-        self._retire(queued, unique, letter.head, links)
+        self._retire(queued, unique, summary.head, links)
 
     def _destinations(self, head: Head, unique: bytes) -> list[Destination]:
-        """The sender's copy is first: it is what makes the others local."""
+        """List where a message goes. The sender's copy is first, as it makes the others local."""
         own = Origin.NOTES if head.note else Origin.SENT
         wanted = [(head.sender.partition("@")[0], own, b"cur/%s:2,S" % unique)]
         wanted += [(name, Origin.RECEIVED, b"new/" + unique) for name in head.recipients]
-        return [(box, s, file) for name, s, file in wanted if (box := self._boxes.get(name))]
+        return [
+            (box, origin, file) for name, origin, file in wanted if (box := self._boxes.get(name))
+        ]
 
     def _link(self, queued: bytes, destination: Destination) -> bytes:
         box, origin, file = destination
@@ -133,7 +142,10 @@ class Delivery:
         return path
 
     def _retire(self, queued: bytes, unique: bytes, head: Head, links: list[bytes]) -> None:
-        """It leaves the queue once it is on disk; for outgoing/, if another host must get it."""
+        """Take a message out of the queue once it is on disk.
+
+        It moves to outgoing/ if another host must get it.
+        """
         target = self._outgoing + b"/" + unique if "@" in "".join(head.recipients) else None
         folders = (link.rpartition(b"/")[0] for link in links)
         self._syncer.soon(queued, self._queue, *folders, then=partial(_leave, queued, target))
@@ -147,5 +159,5 @@ def _leave(queued: bytes, target: bytes | None) -> None:
             os.unlink(queued)
 
 
-def _files_by_unique_name(origin: bytes) -> dict[bytes, bytes]:
-    return {maildir.unique_of(file): origin + b"/" + file for file in maildir.files(origin)}
+def _files_by_unique_name(path: bytes) -> dict[bytes, bytes]:
+    return {maildir.unique_of(file): path + b"/" + file for file in maildir.files(path)}

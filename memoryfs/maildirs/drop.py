@@ -38,7 +38,10 @@ def drop(home: Home, address: str, raw: bytes) -> str:
 
 
 def _store(maildirs: list[Path], unique: str, raw: bytes) -> None:
-    """If this fails midway the MTA tries again, and a box shows the same bytes only once."""
+    """Write the message and link it into each maildir.
+
+    If this fails midway the MTA tries again, and a box shows the same bytes only once.
+    """
     staged = maildirs[0] / "tmp" / f"{unique}.{os.getpid()}"
     try:
         with staged.open("xb") as file:

@@ -52,6 +52,7 @@ class BoxLifecycle:
         self.forget(box)
 
     def forget(self, box: Box) -> None:
+        """Drop a box's watches, record and rows, but not its folders."""
         self._watcher.unwatch(box)
         self._boxes.forget(box)
         self._catalog.drop_box(box.number)

@@ -16,19 +16,21 @@ from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.catalog.tags import Tags
 from memoryfs.formats import maildir
-from memoryfs.formats.maildir import ARCHIVED, SEEN, Origin
+from memoryfs.formats.maildir import ARCHIVED, SEEN, TRASHED, Origin
 from memoryfs.runtime.syncer import Syncer
 
 # Each verb: the flags that it sets, and those that it clears.
 VERBS = {
     "read": ({SEEN}, set[str]()),
-    "unread": (set[str](), {SEEN, ARCHIVED, "T"}),
+    "unread": (set[str](), {SEEN, ARCHIVED, TRASHED}),
     "archive": ({SEEN, ARCHIVED}, set[str]()),
-    "unarchive": (set[str](), {ARCHIVED, "T"}),
+    "unarchive": (set[str](), {ARCHIVED, TRASHED}),
 }
 
 
 class Marks:
+    """Marks mail as read or archived by renaming its file, and keeps tags and receipts."""
+
     def __init__(
         self,
         syncer: Syncer,
@@ -65,6 +67,33 @@ class Marks:
             self._set_flags(box, row.id, "unread")
             self._receipts.withdraw(row.id, box, handover.stamp)
 
+    def tag(self, box: Box, row: Row, changes: dict[str, bool]) -> None:
+        """Set each tag whose value is true on the message, and clear the others."""
+        self._tags.record(box, row, changes)
+        self.refresh(box, row.id)
+
+    def refresh(self, box: Box, id: str) -> None:
+        for row in self._find.copies(box, id):
+            self._filing.refresh(row)
+
+    def read_time(self, row: Row) -> int | None:
+        """When a recipient first read its copy, if it has."""
+        if stamp := self._receipts.read_time(row.id, row.box):
+            return stamp
+        return row.stamp if SEEN in maildir.flags_of(row.file) else None
+
+    def record_receipt(self, event: MailChanged) -> None:
+        """Record a receipt if the event says that local mail was read."""
+        if event.change is Change.READ and isinstance(event.row.author, int):
+            with suppress(Refusal):  # On a full disk the flag still says that it was read.
+                self._receipts.add(event.row.id, event.box, event.row.author)
+
+    def confirm_by_reply(self, event: MailChanged) -> None:
+        """Confirm the handover of a message that the box replied to, and so has seen."""
+        if event.change is Change.SENT and self._handovers.of(event.box):
+            for parent in self._find.by_message_id(event.box.number, event.row.parent):
+                self._handovers.drop(event.box, parent.id)
+
     def _set_flags(self, box: Box, id: str, verb: str) -> None:
         copies = [row for row in self._find.copies(box, id) if row.origin < Origin.SENT]
         if not copies and verb != "read":
@@ -83,28 +112,3 @@ class Marks:
         self._boxes.remaking_folders(box, os.rename, folder + row.file, folder + file)
         self._syncer.soon(folder + b"cur")
         self._filing.renamed(row, file)
-
-    def tag(self, box: Box, row: Row, changes: dict[str, bool]) -> None:
-        self._tags.record(box, row, changes)
-        self.refresh(box, row.id)
-
-    def refresh(self, box: Box, id: str) -> None:
-        for row in self._find.copies(box, id):
-            self._filing.refresh(row)
-
-    def read_time(self, row: Row) -> int | None:
-        """When a recipient first read its copy, if it has."""
-        if stamp := self._receipts.read_time(row.id, row.box):
-            return stamp
-        return row.stamp if SEEN in maildir.flags_of(row.file) else None
-
-    def record_receipt(self, event: MailChanged) -> None:
-        if event.change is Change.READ and isinstance(event.row.author, int):
-            with suppress(Refusal):  # On a full disk the flag still says that it was read.
-                self._receipts.add(event.row.id, event.box, event.row.author)
-
-    def confirm_by_reply(self, event: MailChanged) -> None:
-        """Whoever replies to a message has seen it, so its handover is confirmed."""
-        if event.change is Change.SENT and self._handovers.of(event.box):
-            for parent in self._find.by_message_id(event.box.number, event.row.parent):
-                self._handovers.drop(event.box, parent.id)

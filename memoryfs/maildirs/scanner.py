@@ -24,10 +24,13 @@ from memoryfs.runtime.time_slices import TimeSlice
 log = logging.getLogger(__name__)
 
 _LATEST_STAMP = 253_402_300_799_000_000  # the end of 9999, so that names keep their width
-_RUN = 1000
+_RUN = 1000  # how many files are sorted at a time
+_FILES_PER_COMMIT = 1000
 
 
 class Scanner:
+    """Compares a maildir's files with the catalog, and adds or removes rows to match."""
+
     def __init__(
         self, catalog: Catalog, inventory: Inventory, find: Finder, filing: Filing
     ) -> None:
@@ -45,7 +48,8 @@ class Scanner:
     async def differences(self, box: Box, origin: int) -> set[bytes]:
         """The files that are only on disk or only in the catalog."""
         files = set()
-        gone, time_slice = set(), TimeSlice()
+        gone = set()
+        time_slice = TimeSlice()
         for file in maildir.files(box.maildirs[origin]):
             files.add(file)
             await time_slice.give_way()
@@ -59,8 +63,10 @@ class Scanner:
     async def reconcile(
         self, box: Box, origin: int, files: Iterable[bytes], quietly: bool, progress: Progress
     ) -> list[bytes]:
-        """Take in those of the files that exist, oldest first, and give the others."""
-        present, missing, time_slice = [], [], TimeSlice()
+        """File those of the files that exist, oldest first, and give the missing ones."""
+        present = []
+        missing = []
+        time_slice = TimeSlice()
         for file in files:
             if (stamp := self._stamp(box, origin, file)) is None:
                 missing.append(file)
@@ -82,13 +88,14 @@ class Scanner:
                 raise
             except Exception:  # No file may keep the server from starting.
                 log.exception("cannot take in %r in the box %s", file, box.name)
-            if done % 1000 == 0:
+            if done % _FILES_PER_COMMIT == 0:
                 self._catalog.commit()
                 progress(done, len(present))
             await time_slice.give_way()
         return missing
 
     async def forget(self, box: Box, origin: int, files: Iterable[bytes]) -> None:
+        """Remove the rows of those of the files that are still missing."""
         time_slice = TimeSlice()
         for file in files:
             if (row := self._row_at(box, origin, file)) and self._stamp(box, origin, file) is None:
@@ -103,9 +110,9 @@ class Scanner:
         if _is_being_written(path):
             self.unfinished.add((box, origin, file))
             return
-        letter = await workers.parse(mime.read_summary, path)
+        summary = await workers.parse(mime.read_summary, path)
         if box.exists and not known():
-            self._filing.add(box, origin, file, stamp, letter, quietly=quietly)
+            self._filing.add(box, origin, file, stamp, summary, quietly=quietly)
 
     def _recognise(self, box: Box, origin: int, file: bytes, stamp: int) -> bool:
         """Whether the catalog has this file, after following a rename or dropping a rewrite."""
@@ -139,7 +146,10 @@ class Scanner:
 
 
 def _is_being_written(path: bytes) -> bool:
-    """`cp` into new/ breaks the maildir rules, but people do it. No writer, and we get a lease."""
+    """Whether a program has the file open for writing, in which case a read lease fails.
+
+    `cp` into new/ breaks the maildir rules, but people do it.
+    """
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
     try:
         fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)

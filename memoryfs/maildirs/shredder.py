@@ -18,20 +18,29 @@ class Shredder:
         self._doomed = doomed
 
     def doom(self, paths: list[str]) -> None:
-        """Call it in the transaction that changes the rest of the state."""
+        """Record paths for `destroy`.
+
+        Call it in the transaction that makes the rest of the purge.
+        """
         for path in paths:
             relative = os.fsencode(os.path.relpath(path, self._home.path))
             self._doomed.add(relative)
 
     def destroy(self) -> list[str]:
-        """Gives what would not go. That is not tried again later, when it may hold new mail."""
+        """Delete the doomed paths, and give those that could not be deleted.
+
+        They are not tried again later, when they may hold new mail.
+        """
         home, left = os.fsencode(self._home.path), []
         self._doomed.sync_now()
         folders = {home, os.fsencode(self._home.cache)}  # The cache may have been discarded.
         for relative in self._doomed.paths():
             path = os.path.join(home, relative)
             with suppress(OSError):
-                shutil.rmtree(path, ignore_errors=True) if os.path.isdir(path) else os.unlink(path)
+                if os.path.isdir(path):
+                    shutil.rmtree(path, ignore_errors=True)
+                else:
+                    os.unlink(path)
             if os.path.lexists(path):
                 left.append(os.fsdecode(path))
             folders.add(os.path.dirname(path))
@@ -45,7 +54,7 @@ class Shredder:
         self._doomed.cache_is_clean()
 
     def finish_interrupted(self) -> None:
-        """Called before the catalog opens."""
+        """Complete a purge that a crash cut short. Call it before the catalog opens."""
         if self._doomed.is_unfinished():
             catalog.discard(self._home.cache)
             self.destroy()

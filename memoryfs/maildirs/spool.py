@@ -16,8 +16,11 @@ _MOST_IDLE = 16
 
 
 class Spool:
+    """Manages the files in spool/, which hold text from its first write until it is sent."""
+
     def __init__(self, home: Home, boxes: Boxes) -> None:
-        self.folder, self._boxes = os.fsencode(home.spool), boxes
+        self.folder = os.fsencode(home.spool)
+        self._boxes = boxes
         self._serial = count(now())
         self._reusable: set[bytes] = set()
         self._idle: list[bytes] = []
@@ -25,7 +28,7 @@ class Spool:
         self.note_copies: dict[bytes, Callable[[], str | None]] = {}
 
     def new_path(self, box: Box, label: str) -> bytes:
-        """The name says whose text it is and what it was for, in case of a crash."""
+        """Give an unused path that names the text's box and purpose, for recovery after a crash."""
         label = file_name(label)[:20].replace("+", "-")
         return b"%s/%s.%d.%s" % (
             self.folder,
@@ -35,7 +38,10 @@ class Spool:
         )
 
     def open(self, box: Box, label: str) -> tuple[bytes, int]:
-        """An empty file. Making and deleting one costs ext4 more than all the rest of a send."""
+        """Open an empty file, and give its path and descriptor.
+
+        Files are reused, since making and deleting one costs ext4 more than the rest of a send.
+        """
         path = self.new_path(box, label)
         if self._idle:
             with suppress(FileNotFoundError):
@@ -45,6 +51,7 @@ class Spool:
         return path, descriptor
 
     def discard(self, path: bytes) -> None:
+        """Delete a file whose text is no longer needed, or empty it for reuse."""
         # Any other file came by a rename, and someone may still be reading it.
         if path in self._reusable and len(self._idle) < _MOST_IDLE:
             os.truncate(path, 0)
@@ -59,9 +66,11 @@ class Spool:
                 os.unlink(self._idle.pop())
 
     def staging_path(self) -> bytes:
+        """Give an unused path at which to write a finished message before its delivery."""
         return b"%s/%d%s" % (self.folder, next(self._serial), _STAGED)
 
     def owner(self, name: str) -> Box | None:
+        """Give the box to which the spool file of this name belongs."""
         return self._boxes.get(name.partition(".")[0])
 
     def files_of(self, box: Box) -> list[str]:

@@ -39,7 +39,7 @@ _SETTLED_NS = 20_000_000  # A folder's time is coarse: it may not show a change 
 
 
 class Watcher:
-    """Hands changes in the maildirs to the intake. It polls a folder that inotify cannot watch."""
+    """Hands changes in the maildirs to the Scanner. It polls folders that inotify cannot watch."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Watcher:
         self._scanner = scanner
         self._bus = bus
         self._nursery = nursery
-        signal.signal(signal.SIGIO, signal.SIG_IGN)  # sent if someone breaks Intake's lease
+        signal.signal(signal.SIGIO, signal.SIG_IGN)  # sent if someone breaks the Scanner's lease
         try:
             self._inotify = INotify(nonblocking=True)
             self._home_watch = self._inotify.add_watch(home.path, _MASK)
@@ -74,6 +74,7 @@ class Watcher:
         self._polled: dict[tuple[Box, int], str] = {}  # maildirs with no watch, as last seen
 
     async def catch_up_at_start(self) -> None:
+        """Watch every box, and scan the maildirs that changed while no server ran."""
         self._adopt_strangers()
         for box in self._boxes:
             self.watch(box)
@@ -124,7 +125,7 @@ class Watcher:
         return [f"{slower}, because {_out_of('watches')}"] if self._polled else []
 
     def drain(self) -> None:
-        """Start on all changes so far. Each box that has some is unsettled until they are in."""
+        """Start scanning all changes reported so far. Their boxes are unsettled until that ends."""
         events = self._inotify.read(timeout=0)
         if not events:
             return
@@ -143,14 +144,14 @@ class Watcher:
         self.start(work)
 
     def patrol(self) -> None:
-        """Called now and then: retry what gave no event, and record which folders are in."""
+        """Check what gives no event, and record the signatures of fully scanned maildirs."""
         work: dict[Box, Changes] = defaultdict(dict)
         for box in list(self._doubtful):
             work[box] = self._rewatch(box)
         self._poll(work)
         while self._scanner.unfinished:
             box, origin, file = self._scanner.unfinished.pop()
-            _note(work[box], origin, file)
+            _add_change(work[box], origin, file)
         self.start(work)
         self._changed = {each for each in self._changed if each[1] in each[0].maildirs}
         signatures = {each: _signature(*each) for each in self._changed - self._polled.keys()}
@@ -160,9 +161,16 @@ class Watcher:
                 self._inventory.set_signature(box, origin, signature)
                 self._changed.discard((box, origin))
 
+    def start(self, work: dict[Box, Changes]) -> None:
+        """Scan each box's changes in the background. The box is unsettled until that ends."""
+        for box, changes in work.items():
+            if changes:
+                self._nursery.start_soon(self._look_and_settle, box, changes, box.unsettle())
+
     async def look(
         self, box: Box, changes: Changes, quietly: bool = False, progress: Progress = unwatched
     ) -> None:
+        """Scan these changes to a box's maildirs, after any scan of it that is under way."""
         async with self._locks.setdefault(box, trio.Lock()):
             for origin in sorted(changes, key=lambda each: each != Origin.SENT):
                 if origin in box.maildirs:
@@ -187,7 +195,7 @@ class Watcher:
             settle()
 
     async def rebuilt(self) -> None:
-        """Wait until no box lacks its rows. What looks across boxes needs that."""
+        """Wait until no box is being rebuilt."""
         while self._rebuilding:
             await next(iter(self._rebuilding)).settled()
 
@@ -210,7 +218,7 @@ class Watcher:
         elif name.startswith("."):
             return
         elif mask & _WRITTEN or not self._scanner.agrees(box, origin, file, bool(mask & _APPEARED)):
-            _note(work[box], origin, file)
+            _add_change(work[box], origin, file)
 
     def _after_overflow(self, work: dict[Box, Changes]) -> None:
         self._bus.publish(ConfigFileChanged())
@@ -258,11 +266,6 @@ class Watcher:
                     if work is not None:
                         work[box] = self.watch(box)
 
-    def start(self, work: dict[Box, Changes]) -> None:
-        for box, changes in work.items():
-            if changes:
-                self._nursery.start_soon(self._look_and_settle, box, changes, box.unsettle())
-
     async def _look_and_settle(self, box: Box, changes: Changes, done: Callable[[], None]) -> None:
         try:
             await self.look(box, changes)
@@ -292,13 +295,13 @@ def _out_of(what: str) -> str:
     )
 
 
-def _note(changes: Changes, origin: int, file: bytes) -> None:
+def _add_change(changes: Changes, origin: int, file: bytes) -> None:
     if (files := changes.setdefault(origin, set())) is not None:
         files.add(file)
 
 
 def _signature(box: Box, origin: int) -> tuple[str, int]:
-    """What differs after any change to a origin's files, and when the last change was."""
+    """Give a text that differs after any change to a maildir, and the time of the last change."""
     try:
         new, cur = (os.stat(box.maildirs[origin] + b"/" + part) for part in _PARTS)
     except OSError:

@@ -20,7 +20,8 @@ class _Process:
     """A process that is watched through /proc, so that a later use of its pid does not matter."""
 
     def __init__(self, pid: int) -> None:
-        self.pid, self._stat = pid, os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+        self.pid = pid
+        self._stat = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
 
     def is_alive(self) -> bool:
         try:

@@ -11,12 +11,17 @@ from typing import NamedTuple
 from memoryfs.base import linux
 
 _PF_SIGNALED = 0x400
-_FLAGS, _EXIT_CODE = 6, 49  # in /proc/PID/stat, counted from after the name
+# Fields of /proc/PID/stat, counted from after the name.
+_STATE = 0
+_PARENT = 1
+_FLAGS = 6
+_START_TIME = 19
+_EXIT_CODE = 49
 _MOST_WATCHED = 32
 
 
 def read_proc(path: str) -> bytes:
-    """Empty if the process is gone."""
+    """Read a file below /proc. The result is empty if the process is gone."""
     try:
         descriptor = os.open(f"/proc/{path}", os.O_RDONLY)
         try:
@@ -29,6 +34,7 @@ def read_proc(path: str) -> bytes:
 
 @lru_cache(1)  # One send asks three times.
 def process_of(thread: int) -> int:
+    """Give the pid of the process that a thread belongs to."""
     try:
         os.close(linux.pidfd_open(thread))  # Far cheaper than /proc, and works only for a process.
     except OSError:
@@ -49,7 +55,7 @@ def _fatal_signal(process: int) -> int | None:
 
 
 def children_of(thread: int) -> list[int]:
-    """Newest first."""
+    """List the processes that a thread has started, newest first."""
     return [int(each) for each in read_proc(f"{thread}/task/{thread}/children").split()[::-1]]
 
 
@@ -88,7 +94,7 @@ class Process(NamedTuple):
 
     @property
     def has_ended(self) -> bool:
-        """Always false of `UNSEEN`, since /proc cannot tell."""
+        """Whether the process is gone. It is never true of `UNSEEN`, which /proc cannot show."""
         return find_process(self.pid) != self
 
 
@@ -105,14 +111,14 @@ def lineage(pid: int) -> Iterator[tuple[Process, str]]:
     while pid:
         start, _, rest = read_proc(f"{pid}/stat").rpartition(b")")
         fields = rest.split()
-        if not fields or fields[0] == b"Z":
+        if not fields or fields[_STATE] == b"Z":
             return
-        yield Process(pid, int(fields[19])), os.fsdecode(start.partition(b"(")[2])
-        pid = int(fields[1])
+        yield Process(pid, int(fields[_START_TIME])), os.fsdecode(start.partition(b"(")[2])
+        pid = int(fields[_PARENT])
 
 
 def shares_pids(caller: int) -> bool:
-    """False in a container or a sandbox that numbers processes its own way."""
+    """Whether the caller is in our pid namespace, as one in a container may not be."""
     with suppress(OSError):
         return os.path.samefile(f"/proc/{caller}/ns/pid", "/proc/self/ns/pid")
     return False

@@ -8,13 +8,17 @@ from memoryfs.base.refusal import Refusal
 
 
 class Quota:
-    """Only growth is tracked. The folder is counted when that seems to pass the limit."""
+    """Keeps one writable folder within its limits of bytes and files.
+
+    Only growth is tracked. The folder is counted afresh when that seems to pass a limit.
+    """
 
     def __init__(self) -> None:
-        self._bytes = limits.FOLDER_BYTES + 1
+        self._bytes = limits.FOLDER_BYTES + 1  # so that the first charge counts the folder
         self._files = 0
 
     def charge(self, folder: str, size: int, files: int = 0) -> None:
+        """Account for `size` more bytes and `files` more files, or refuse with ENOSPC."""
         if self._would_exceed(size, files):
             paths = [
                 f"{top}/{name}" for top, dirs, names in os.walk(folder) for name in dirs + names

@@ -26,8 +26,10 @@ _READ_PAUSE_SECONDS = 0.005  # A flood then waits for us, instead of keeping the
 
 
 class Outcome(NamedTuple):
+    """How a run of a program ended, and what it printed."""
+
     fault: str = ""
-    output: bytes = b""  # its end
+    output: bytes = b""  # the end of what it printed
     status: int | None = None  # None unless it started and ended by itself
 
     @property
@@ -38,6 +40,8 @@ class Outcome(NamedTuple):
 
 
 class Runner:
+    """Runs the user's programs in the background, one job at a time for each key."""
+
     def __init__(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
         self.running: set[Hashable] = set()
@@ -119,7 +123,7 @@ async def locked(path: str) -> AsyncIterator[int]:
 
 
 def append_to_log(path: str, text: bytes) -> None:
-    """The log rolls over to `path`.1 rather than pass its limit."""
+    """Append to a log, first moving it to `path`.1 if it would pass its limit."""
     with suppress(OSError):  # The disk may be full.
         if os.path.exists(path) and os.path.getsize(path) + len(text) > limits.LOG_BYTES:
             os.replace(path, f"{path}.1")
@@ -128,7 +132,10 @@ def append_to_log(path: str, text: bytes) -> None:
 
 
 async def _collect(process: trio.Process, output: bytearray, ended: trio.Event) -> None:
-    """It outlasts the process, so that a child left behind does not die of a closed pipe."""
+    """Keep the end of the process's output.
+
+    This outlasts the process, so that a child left behind does not die of a closed pipe.
+    """
     assert process.stdout
     async with process.stdout:
         async for chunk in process.stdout:

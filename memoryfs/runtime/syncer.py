@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.005  # only while nobody waits; the sender's page goes out meanwhile
 _RETRY_SECONDS = 1
-_MOST_IN_TURN = 12  # Past this they run side by side, and so share the filesystem's commits.
+_MOST_ONE_BY_ONE = 12  # More are synced side by side, and so share the filesystem's commits.
 _THREADS = 16
 _READING = os.O_RDONLY | os.O_NONBLOCK
 
@@ -79,6 +79,8 @@ class _Request:
 
 @dataclass
 class _Batch:
+    """The requests that are synced together. A file that several name is synced once."""
+
     targets: dict[Hashable, _Target] = field(default_factory=dict)
     requests: list[_Request] = field(default_factory=list)
     steps: int = 0  # how many of the requests have a `then`
@@ -95,7 +97,8 @@ class _Batch:
             if target is not kept:
                 target.close()
         self.requests.append(_Request(paths, shared, then))
-        self.steps += bool(then)
+        if then:
+            self.steps += 1
 
 
 class Syncer:
@@ -132,6 +135,7 @@ class Syncer:
 
     @property
     def is_behind(self) -> bool:
+        """Whether so many messages wait for the disk that senders should wait too."""
         return self._next.steps >= limits.UNSYNCED_MESSAGES
 
     async def run(self) -> None:
@@ -141,12 +145,14 @@ class Syncer:
             while True:
                 await self._work.wait()
                 await trio.sleep(_RETRY_SECONDS if self._next.is_retry else _GATHER_SECONDS)
-                self._work, self._next.is_wanted = trio.Event(), True
+                self._work = trio.Event()
+                self._next.is_wanted = True
                 self._hand_over()
         finally:
             self._jobs.put(None)
 
     def _hand_over(self) -> None:
+        """Give the next batch to the sync thread, if it is wanted and the thread is free."""
         if not self._running and self._next.is_wanted:
             self._next.is_wanted = False
             if self._next.requests:
@@ -170,7 +176,7 @@ class Syncer:
     def _serve(self, token: trio.lowlevel.TrioToken) -> None:
         with ThreadPoolExecutor(_THREADS) as pool:
             while batch := self._jobs.get():
-                if len(batch.targets) > _MOST_IN_TURN:
+                if len(batch.targets) > _MOST_ONE_BY_ONE:
                     list(pool.map(_Target.sync, batch.targets.values()))
                 else:
                     for target in batch.targets.values():

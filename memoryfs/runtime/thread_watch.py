@@ -15,7 +15,10 @@ _signal_sets = re.compile(rb"SigPnd:\s*(\w+)\s+ShdPnd:\s*(\w+)\s+SigBlk:\s*(\w+)
 
 
 class WatchedThread:
-    """Its files in /proc stay open, which makes a look several times cheaper."""
+    """Tells whether a thread is asleep or has a signal pending.
+
+    Its files in /proc stay open, which makes each check several times cheaper.
+    """
 
     def __init__(self, id: int) -> None:
         self.id = id
@@ -28,6 +31,7 @@ class WatchedThread:
         self._pulse_asleep: bytes | None = None
 
     def state(self) -> bytes:
+        """Give the thread's state letter from /proc, or X if it is gone."""
         return _start_of(self._stat).rpartition(b") ")[2][:1] or b"X"
 
     def is_asleep(self) -> bool:
@@ -37,12 +41,16 @@ class WatchedThread:
         return pulse == self._pulse_asleep
 
     def has_signal(self) -> bool:
+        """Whether a signal that the thread does not block is pending, or the thread is gone."""
         found = _signal_sets.search(read_proc(f"{self.id}/status"))
         return not found or bool((int(found[1], 16) | int(found[2], 16)) & ~int(found[3], 16))
 
 
 def holders_of_files_in(mount: str) -> list[int]:
-    """For when the opener has left its descriptor to an orphan: all that hold one on the mount."""
+    """List the processes that have a file open on the mount.
+
+    This finds the reader when the opener has left its descriptor to an orphan.
+    """
     found = []
     for process in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):

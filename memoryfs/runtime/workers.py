@@ -34,6 +34,7 @@ def is_light(path: bytes, size: int) -> bool:
 async def in_worker(
     function: Callable[..., T], *args: Any, limiter: trio.CapacityLimiter = _limiter
 ) -> T:
+    """Call the function in a worker process."""
     try:
         result: T = await trio_parallel.run_sync(function, *args, limiter=limiter)
     except trio_parallel.BrokenWorkerError:
