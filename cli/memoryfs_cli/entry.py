@@ -1,10 +1,12 @@
-"""The commands' entry points."""
+"""The entry points of the four commands, each of which imports only its own package."""
 
 import gc
 from collections.abc import Callable
 
 
 def _starting(name: str) -> Callable[[], None]:
+    """Make the function that imports the package `name` and runs its `main`."""
+
     def main() -> None:
         # Collecting while modules load, and again at exit, would be a sixth of a short command.
         gc.disable()
@@ -16,4 +18,7 @@ def _starting(name: str) -> Callable[[], None]:
     return main
 
 
-memoryfs, message, pager, memory = map(_starting, ("admin", "message", "pager", "memory"))
+memoryfs = _starting("admin")
+message = _starting("message")
+pager = _starting("pager")
+memory = _starting("memory")

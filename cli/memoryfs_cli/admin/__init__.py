@@ -9,9 +9,9 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.daemon.launcher import Server
 
 from ..client.places import home, mount_point
-from ..common.command import Program
+from ..common.program import Program
 
-# Each is imported only when it is used.
+# A new verb goes here, as "module:function". Each is imported only when it is used.
 _VERBS = {
     "mount": ".mounting:mount",
     "unmount": ".mounting:unmount",
@@ -37,6 +37,8 @@ _VERBS = {
 
 
 class _Admin(Program):
+    """The group of `memoryfs`, which imports a verb's module only when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_VERBS)
 
@@ -62,6 +64,7 @@ class _Admin(Program):
 
 
 def server() -> Server:
+    """Return the handle that starts, stops and asks the server of the caller's home."""
     return Server(home(), mount_point())
 
 

@@ -13,11 +13,14 @@ import click
 from .allow_rules import HARMLESS_VERBS, bash_rules
 
 SCRIPT = "memoryfs-hook.sh"
-_NO_FILE = b"\t\n\t\n"  # Reads as no settings, and is told from a file that was empty.
+_NO_FILE = b"\t\n\t\n"  # Stands for a missing file: it parses as no settings, but is not empty.
 
 
 class SettingsFile:
-    """A JSON file. A copy from before the first change says what was the user's own."""
+    """A client's JSON settings file, to which our entries can be added and removed again.
+
+    A copy made before the first change shows which entries were the user's own.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -65,7 +68,8 @@ class SettingsFile:
         """Remove each rule for a verb that an earlier run added, unless `keep` has it."""
         if self._copy.exists():
             kept = _allowed(keep) + _allowed(self._parse(_read(self._copy), self._copy))
-            ours, rules = bash_rules(list(HARMLESS_VERBS)), _allowed(self.values)
+            ours = bash_rules(list(HARMLESS_VERBS))
+            rules = _allowed(self.values)
             rules[:] = [rule for rule in rules if rule in kept or rule not in ours]
 
     def _parse(self, content: bytes, path: Path) -> Any:
@@ -87,7 +91,7 @@ class SettingsFile:
 
 
 def replace(path: Path, content: bytes, mode: int = 0o600) -> None:
-    """Write all or nothing, through a symlink, keeping the mode of a file that exists."""
+    """Replace a file's content atomically, following a symlink and keeping the file's mode."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -114,6 +118,7 @@ def _allowed(values: dict[str, Any]) -> list[Any]:
 
 
 def _merge(values: Any, additions: dict[str, Any]) -> None:
+    """Add to `values` what it lacks of `additions`. Raise TypeError if their shapes differ."""
     for key, wanted in additions.items():
         if key not in values:
             values[key] = wanted
@@ -128,8 +133,10 @@ def _merge(values: Any, additions: dict[str, Any]) -> None:
 
 
 def _subtract(values: Any, additions: dict[str, Any], before: Any) -> None:
+    """Remove `additions` from `values`, except for what was already there `before`."""
     for key in additions.keys() & values.keys():
-        value, ours = values[key], additions[key]
+        value = values[key]
+        ours = additions[key]
         theirs = before.get(key) or type(ours)()
         if isinstance(value, dict) and isinstance(ours, dict):
             _subtract(value, ours, theirs)
@@ -149,11 +156,11 @@ def _drop_hooks(values: Any, keep: dict[str, Any]) -> None:
     for event, entries in hooks.items() if isinstance(hooks, dict) else ():
         if isinstance(entries, list):
             kept = keep.get("hooks", {}).get(event, [])
-            entries[:] = [entry for entry in entries if entry in kept or _outlives_us(entry)]
+            entries[:] = [entry for entry in entries if entry in kept or _strip_our_hooks(entry)]
 
 
-def _outlives_us(entry: Any) -> bool:
-    """Strip our hooks from a group, which the user may have added their own to."""
+def _strip_our_hooks(entry: Any) -> bool:
+    """Remove our hooks from an entry, and say whether any of the user's are left in it."""
     if SCRIPT not in str(entry):
         return True
     group = entry.get("hooks", []) if isinstance(entry, dict) else []

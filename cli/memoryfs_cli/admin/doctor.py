@@ -18,8 +18,8 @@ from memoryfs.daemon import probe, strays
 
 from ..client import MailError, Mount
 from ..client.places import home, mount_point
-from ..common.command import json_option
 from ..common.display import emit, emit_json, paint
+from ..common.options import json_option
 from . import install_hook, requirements, server, trial
 from .allow_rules import codex_rules, is_ours
 from .client_settings import SCRIPT, SettingsFile
@@ -27,7 +27,9 @@ from .client_settings import SCRIPT, SettingsFile
 Findings = Iterator[tuple[str, str]]
 """Each is a verdict and a text. The text of a failure ends with its fix."""
 
-OK, NOTE, FAIL = "ok", "note", "FAIL"
+OK = "ok"
+NOTE = "note"
+FAIL = "FAIL"
 _STYLES = {OK: "green", NOTE: "yellow", FAIL: "red"}
 _COMMANDS = ("memoryfs", "message", "pager", "memory")
 _MOST_FAULTS = 20
@@ -55,11 +57,11 @@ def doctor(as_json: bool) -> None:
                 emit_json([{"check": name, "verdict": verdict.lower(), "text": text}])
             else:
                 emit(f"{paint(verdict.ljust(4), _STYLES[verdict])}  {name:8}  {text}\n")
-    sys.exit(failed)
+    sys.exit(1 if failed else 0)
 
 
 def _findings(check: Callable[[], Findings]) -> Findings:
-    """A check that is refused has failed, and the others still run."""
+    """Run a check and turn its errors into findings, so that the other checks still run."""
     try:
         yield from check()
     except (Refusal, MailError, click.ClickException) as error:
@@ -77,7 +79,7 @@ def _see_the_log() -> str:
 
 @cache
 def _status() -> dict[str, Any] | probe.NoAnswer | None:
-    """Asked once, so that a silent server costs one wait."""
+    """Ask the server for its status, once only, so that a silent server costs one wait."""
     try:
         return server().status()
     except probe.NoAnswer as silence:
@@ -85,7 +87,7 @@ def _status() -> dict[str, Any] | probe.NoAnswer | None:
 
 
 def _asking_the_server(check: Callable[[], Findings]) -> Callable[[], Findings]:
-    """The check, left out where it would hang."""
+    """Wrap a check that would hang on a silent server, so that it is skipped then."""
 
     def guarded() -> Findings:
         if isinstance(_status(), probe.NoAnswer):
@@ -96,12 +98,15 @@ def _asking_the_server(check: Callable[[], Findings]) -> Callable[[], Findings]:
     return guarded
 
 
-def _unless(faults: list[str], all_well: str) -> Findings:
+def _faults_or_ok(faults: list[str], all_well: str) -> Findings:
+    """Report each fault as a failure, or `all_well` if there is none."""
     return iter([(FAIL, fault) for fault in faults] or [(OK, all_well)])
 
 
 def _fuse() -> Findings:
-    return _unless(list(requirements.fuse_faults()), "libfuse3, fusermount3 and /dev/fuse are here")
+    return _faults_or_ok(
+        list(requirements.fuse_faults()), "libfuse3, fusermount3 and /dev/fuse are here"
+    )
 
 
 def _settings() -> Findings:
@@ -123,7 +128,7 @@ def _mount() -> Findings:
 
 def _inotify() -> Findings:
     if os.path.exists(home()):
-        yield from _unless(server().request("shortages"), "every maildir is watched")
+        yield from _faults_or_ok(server().request("shortages"), "every maildir is watched")
     else:
         yield NOTE, "not tried, since there is no home yet"
 
@@ -143,7 +148,7 @@ def _store() -> Findings:
         return
     faults = server().request("check")
     shown = [f"{one_line(fault, 600)}; {_fix(fault)}" for fault in faults[:_MOST_FAULTS]]
-    yield from _unless(shown, f"the files in {home()} agree with the catalog")
+    yield from _faults_or_ok(shown, f"the files in {home()} agree with the catalog")
     if len(faults) > len(shown):
         yield NOTE, f"{len(faults) - len(shown)} more faults; `memoryfs check` lists them all"
 
@@ -155,7 +160,7 @@ def _fix(fault: str) -> str:
 
 def _index() -> Findings:
     if faults := list(requirements.notmuch_faults()):
-        yield from _unless(faults, "")
+        yield from _faults_or_ok(faults, "")
     elif not isinstance(found := _status(), dict):
         yield NOTE, "not tried, since nothing answers"
     else:
@@ -178,7 +183,7 @@ def _hooks() -> Findings:
 
 
 def _hooks_of(client: str) -> Findings:
-    """All is well if `install-hook` would change nothing."""
+    """Check one client's hooks and rules: they are right if `install-hook` would change nothing."""
     fix = f"run `memoryfs install-hook --client {client}`"
     plan = {SettingsFile(path): wanted for path, wanted in install_hook.additions(client).items()}
     with_plugin = any(map(install_hook.has_plugin, plan))
@@ -198,7 +203,9 @@ def _hooks_of(client: str) -> Findings:
     current = (install_hook.DATA / "plugin/hooks/hook.sh").read_bytes()
     if not with_plugin and not (os.access(script, os.X_OK) and script.read_bytes() == current):
         faults.append(f"{script} is missing or from another version; {fix}")
-    yield from _unless(faults, f"{client} has the {'plugin' if with_plugin else 'hooks'} and rules")
+    yield from _faults_or_ok(
+        faults, f"{client} has the {'plugin' if with_plugin else 'hooks'} and rules"
+    )
 
 
 def _path() -> Findings:
@@ -208,7 +215,7 @@ def _path() -> Findings:
         for name in _COMMANDS
         if not is_ours(name)
     ]
-    return _unless(faults, f"{', '.join(_COMMANDS)} are version {version('memoryfs')}")
+    return _faults_or_ok(faults, f"{', '.join(_COMMANDS)} are version {version('memoryfs')}")
 
 
 _CHECKS = {

@@ -38,6 +38,7 @@ def server_environment() -> dict[str, str]:
 
 
 def _named_by_wakes() -> list[str]:
+    """List the variables that the wakes in config.toml take from the server's environment."""
     from memoryfs.base.settings import Settings
     from memoryfs.triggers.wake_table import Wake
 

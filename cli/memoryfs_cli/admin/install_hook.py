@@ -86,13 +86,15 @@ def uninstall_hook(client: str) -> None:
 
 
 def folder(client: str) -> Path:
+    """Return the folder that holds a client's settings."""
     chosen = os.getenv(FOLDER_VARIABLES.get(client, ""))
     return Path(chosen or f"~/.{client}").expanduser().absolute()
 
 
 def additions(client: str) -> dict[Path, dict[str, Any]]:
-    """What each of the client's files needs."""
-    mount, hooks = places.mount_point(), hook_table(client)
+    """Return what to add to each of the client's settings files."""
+    mount = places.mount_point()
+    hooks = hook_table(client)
     if client == "claude":
         return {folder(client) / "settings.json": hooks | claude_rules(mount)}
     files = {folder(client) / "hooks.json": hooks}
@@ -102,6 +104,8 @@ def additions(client: str) -> dict[Path, dict[str, Any]]:
 
 
 def hook_table(client: str) -> dict[str, Any]:
+    """Load the hooks that we ship for a client, pointed at the installed copy of the script."""
+
     def installed(entry: dict[str, Any]) -> dict[str, Any]:
         if "command" in entry:
             arguments = entry["command"].split()[1:]
@@ -113,6 +117,7 @@ def hook_table(client: str) -> dict[str, Any]:
 
 
 def has_plugin(file: SettingsFile) -> bool:
+    """Say whether these settings enable our Claude Code plugin."""
     plugins = file.values.get("enabledPlugins")
     return isinstance(plugins, dict) and any(
         enabled and name.startswith("memoryfs@") for name, enabled in plugins.items()
@@ -120,6 +125,7 @@ def has_plugin(file: SettingsFile) -> bool:
 
 
 def described(wanted: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """Yield the lines that tell the user what was added to a settings file."""
     for key, value in wanted.items():
         if key == "hooks" or isinstance(value, list):
             yield f"  {prefix}{key}: {', '.join(value)}"

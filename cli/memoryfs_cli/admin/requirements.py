@@ -11,7 +11,7 @@ import click
 
 
 def fuse_faults() -> Iterator[str]:
-    """Each reason why mounting cannot work, with its fix."""
+    """Yield each reason why mounting cannot work, with its fix."""
     if not shutil.which("fusermount3"):
         yield "fusermount3 is not on PATH; install the package fuse3"
     yield from _library_faults("pyfuse3", "libfuse3-dev (Fedora: fuse3-devel, Arch: fuse3)")
@@ -26,7 +26,7 @@ def fuse_faults() -> Iterator[str]:
 
 
 def notmuch_faults() -> Iterator[str]:
-    """Each reason why searching cannot work, with its fix."""
+    """Yield each reason why searching cannot work, with its fix."""
     return _library_faults("notmuch2", "libnotmuch-dev (Fedora: notmuch-devel, Arch: notmuch)")
 
 
@@ -39,7 +39,7 @@ def require() -> None:
 
 
 def _library_faults(binding: str, package: str) -> Iterator[str]:
-    """Loads only the compiled part of a binding, which is far quicker than importing it."""
+    """Yield why a binding cannot load. Only its compiled part is tried, which is far quicker."""
     if not (spec := find_spec(binding)):
         yield f"{binding} is missing; install the package {package}, then reinstall memoryfs"
         return

@@ -48,25 +48,27 @@ def install_service(allow_other: bool, only_print: bool) -> None:
     The user unit keeps this shell's MEMORYFS_HOME and MEMORYFS_MOUNT, and its PATH for wakes.
     """
     if only_print:
-        return emit(_unit(allow_other))
+        emit(_unit(allow_other))
+        return
     replace(_path(), os.fsencode(_unit(allow_other)), 0o644)
     click.echo(f"wrote {_path()}")
     if cause := _systemctl("enable", NAME) or _systemctl("restart", NAME):
         advice = "where no systemd runs, put `memoryfs mount` in your shell's profile"
         raise click.ClickException(f"the service did not start: {cause}; {advice}")
-    return click.echo("enabled and started; see `systemctl --user status memoryfs`")
+    click.echo("enabled and started; see `systemctl --user status memoryfs`")
 
 
 @click.command("uninstall-service", epilog="Example: memoryfs uninstall-service")
 def uninstall_service() -> None:
     """Stop and remove the systemd user unit. The mail stays."""
     if not _path().exists():
-        return click.echo("no service is installed")
+        click.echo("no service is installed")
+        return
     if cause := _systemctl("disable", "--now", NAME):
         click.echo(f"memoryfs: could not stop it ({cause}); run `memoryfs unmount`", err=True)
     _path().unlink()
     _systemctl("daemon-reload")
-    return click.echo(f"removed {_path()}")
+    click.echo(f"removed {_path()}")
 
 
 def _path() -> Path:
@@ -79,21 +81,23 @@ def _unit(allow_other: bool) -> str:
     return _UNIT.format(
         environment="\n".join(f"Environment={_quoted(f'{key}={kept[key]}')}" for key in kept),
         program=_quoted(os.path.abspath(sys.argv[0])),
-        options=" --allow-other" * allow_other,
+        options=" --allow-other" if allow_other else "",
         cannot_start=CANNOT_START,
     )
 
 
 def _quoted(text: str) -> str:
-    """One word of a unit file, in which `%` would start a specifier."""
+    """Quote text as one word of a unit file, in which `%` would start a specifier."""
     escaped = re.sub(r'["\\\x00-\x1f]', lambda found: f"\\x{ord(found[0]):02x}", text)
     return '"' + escaped.replace("%", "%%") + '"'
 
 
 def _systemctl(*words: str) -> str:
-    """Why it failed, or nothing."""
+    """Run `systemctl --user`. Return why it failed, or an empty string if it worked."""
     try:
         done = subprocess.run(["systemctl", "--user", *words], capture_output=True, text=True)
     except FileNotFoundError:
         return "there is no systemctl"
-    return done.stderr.strip() or "systemctl failed" if done.returncode else ""
+    if done.returncode == 0:
+        return ""
+    return done.stderr.strip() or "systemctl failed"

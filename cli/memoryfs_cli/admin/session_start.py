@@ -45,12 +45,17 @@ def session_start(client: str) -> None:
 
 
 def seat() -> str:
-    """A handler of `message loop` takes none: its hooks would consume the loop's queue."""
+    """Return the box that `MEMORYFS_BOX` asks this session to use, or an empty string.
+
+    A session started by `message loop` does not get the loop's box, since its hooks would read the
+    questions that the loop is to answer.
+    """
     name = os.getenv("MEMORYFS_BOX", "")
     return "" if name.lower() == os.getenv("AGENT_MAIL_PERSONA") else name
 
 
 def mounted() -> Path:
+    """Start the server if it is not running, and return the mount point."""
     mount = Path(places.mount_point())
     if not os.path.exists(mount / ".status"):
         command = [sys.argv[0], "mount"]
@@ -61,6 +66,7 @@ def mounted() -> Path:
 
 
 def working_folder(payload: bytes) -> str:
+    """Return the working folder that the hook's JSON names, or `/` if it names none."""
     with suppress(ValueError, LookupError, TypeError, AttributeError, RuntimeError):
         event: Any = json.loads(payload)
         return str(Path(event.get("cwd") or event["workspace_roots"][0]).resolve())
@@ -68,7 +74,7 @@ def working_folder(payload: bytes) -> str:
 
 
 def project_root(folder: str) -> str:
-    """The repository that `folder` is in, the same for all of its worktrees, else `folder`."""
+    """Return the repository of `folder`, the same for all its worktrees, or else `folder`."""
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "-C", folder, "rev-parse", "--git-common-dir"]
         found = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=5)
@@ -78,7 +84,10 @@ def project_root(folder: str) -> str:
 
 
 def export_mailbox(folder: str) -> None:
-    """The instruction names the folder too, so a full disk need not cost the agent that."""
+    """Set `$MAILBOX` for Claude Code's shell commands.
+
+    A failure is ignored, since the session's instruction names the folder too.
+    """
     if path := os.getenv("CLAUDE_ENV_FILE"):
         with suppress(OSError), open(path, "a") as file:
             file.write(f"export MAILBOX={shlex.quote(folder)}\n")

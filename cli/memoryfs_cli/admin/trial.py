@@ -11,8 +11,9 @@ _TEXT = "A trial message from memoryfs doctor.\n"
 
 
 def send_fault() -> str:
-    """Send between two new boxes, and purge them. Gives what went wrong, or nothing."""
-    mount, name = Mount(mount_point()), f"doctor-{os.urandom(4).hex()}"
+    """Send a message between two new boxes and purge them. Return what went wrong, if anything."""
+    mount = Mount(mount_point())
+    name = f"doctor-{os.urandom(4).hex()}"
     with ExitStack() as afterwards:
         try:
             boxes = []

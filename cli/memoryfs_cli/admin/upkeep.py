@@ -12,6 +12,7 @@ _STEPS = 1000
 
 
 def _with_progress(label: str, *request: str) -> Any:
+    """Make a request of the server, showing a progress bar on a terminal."""
     hidden = not sys.stderr.isatty()
     with click.progressbar(length=_STEPS, label=label, file=sys.stderr, hidden=hidden) as bar:
 

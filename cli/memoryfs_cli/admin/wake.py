@@ -24,7 +24,8 @@ from memoryfs.triggers.wake_table import Wake, is_prefix
 
 from ..client import CannotLook
 from ..client.places import home, mount_point
-from ..common.command import Seconds, complete_boxes, json_option
+from ..common.completion import complete_boxes
+from ..common.options import Seconds, json_option
 from . import server
 from .client_settings import replace
 
@@ -63,7 +64,8 @@ def wake(
       memoryfs wake bob --fire
     """
     entry = _entry(**options)
-    if bool(entry) + fire + clear + listing != 1 or not (box or listing):
+    actions = [bool(entry), fire, clear, listing]
+    if actions.count(True) != 1 or not (box or listing):
         raise click.UsageError("Give BOX with --command, --webhook, --fire or --clear; or --list.")
     name = _current(box or "")
     if listing:
@@ -79,6 +81,7 @@ def wake(
 def _entry(
     senders: tuple[str, ...], env: tuple[str, ...], timeout: str | None, **texts: str | None
 ) -> dict[str, Any]:
+    """Build a wake's entry for config.toml from the command's options."""
     entry: dict[str, Any] = {key: value for key, value in texts.items() if value is not None}
     if entry.get("key_file"):
         entry["key_file"] = os.path.abspath(os.path.expanduser(entry["key_file"]))
@@ -93,7 +96,10 @@ def _entry(
 
 
 def _current(name: str) -> str:
-    return (not is_prefix(name) and current_name(Home(home()), name)) or name.lower()
+    """Return the name that a box has now, after any renames. A prefix stays as it is."""
+    if is_prefix(name):
+        return name.lower()
+    return current_name(Home(home()), name) or name.lower()
 
 
 def _set(name: str, entry: dict[str, Any]) -> None:
@@ -156,7 +162,10 @@ def _fire(name: str) -> None:
 
 
 def _empty_entries(table: Any, name: str) -> bool:
-    """Deleting a table would take along the comments above the next one."""
+    """Empty the wake entries of a box, and say whether it had any.
+
+    Deleting a whole table would also delete the comments above the next one.
+    """
     keys = [key for key in table if _current(key) == name]
     for key in keys:
         if isinstance(table[key], Table):
@@ -169,8 +178,9 @@ def _empty_entries(table: Any, name: str) -> bool:
 
 @contextmanager
 def _editing() -> Iterator[tuple[Any, bool]]:
-    """The wake table, and whether it is written as dotted keys. One editor waits for another."""
-    (place := Home(home())).prepare()
+    """Lock config.toml, yield its wake table and whether that uses dotted keys, then save it."""
+    place = Home(home())
+    place.prepare()
     with open(f"{place.state}/config.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         Settings.load(place.config)  # The server would ignore a change to a file with a fault.

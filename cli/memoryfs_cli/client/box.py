@@ -15,6 +15,8 @@ from .errors import CannotLook, Refused, TimedOut, outlast
 from .files import Alarms, Claim, Folder, utf8, write_all
 from .records import Message, Peer, Receipt, Record, bare_id
 
+_QUERY_BYTES = 1024  # A query is a folder's name, and FUSE passes none that is longer.
+
 REMOUNT_SECONDS = 5.0
 """How long a send or a listener that a crash cut off waits for the server to come back."""
 
@@ -48,8 +50,9 @@ class Box(Folder):
         self.control("withdraw", bare_id(id))
 
     def _submit(self, name: str, to: str, body: str | bytes, draft: Draft) -> str:
+        """Compose a message and send it through `outbox/`, retrying across a quick remount."""
         key = checked_key(draft.get("key"))
-        if not self.is_up():  # Then it is certain that nothing was sent.
+        if not self.is_up():  # Checked first, so that the error can be sure nothing was sent.
             raise self.cannot_look()
         content = compose(to, body, f"<{key}@{self._own_domain}>", draft)
         file = f"outbox/{name or os.urandom(6).hex()}.eml"
@@ -61,20 +64,21 @@ class Box(Folder):
 
     @cached_property
     def _own_domain(self) -> str:
-        # Two boxes may choose one key. The server knows a box's keys under each of its names.
+        # The box's name keeps two boxes' equal keys apart. The server allows for renames.
         return f"{self.name}.memoryfs.invalid"
 
     def _post(self, file: str, content: bytes) -> str:
+        """Write a message to a file of the outbox, and read its id back."""
         with self.opened(file, os.O_RDWR | os.O_CREAT) as fd:
             try:
                 write_all(fd, content)
             except (KeyboardInterrupt, SystemExit):
-                os.ftruncate(fd, 0)  # Or closing would send the part that was written.
+                os.ftruncate(fd, 0)  # Otherwise closing would send the part that was written.
                 raise
             try:
                 return os.read(fd, 64).decode().strip()
             except OSError as error:
-                if error.errno == errno.EIO:  # It may be delivered, so this is no refusal.
+                if error.errno == errno.EIO:  # Not a refusal: the message may have arrived.
                     raise CannotLook("the server cannot sync to its disk") from error
                 raise
 
@@ -86,17 +90,17 @@ class Box(Folder):
         return self.wait(self.send(to, body, **draft), timeout=timeout)
 
     def wait(self, *ids: str, first: bool = False, timeout: float | None = 90) -> list[Message]:
-        """The replies to these questions, by default to all open ones, marked read.
+        """Wait for the replies to these questions, by default all open ones, and mark them read.
 
-        With `first`, one reply is enough. Raises `TimedOut` when the time is up, and sooner
-        on an interrupt, a question back or a recipient's end; the replies so far stay unread.
+        With `first`, one reply is enough. Raises `TimedOut` when the time is up, and sooner on an
+        interrupt, a question back or a recipient's end; the replies so far stay unread.
         """
         replies = [self._with_body(each) for each in waiting.replies(self, ids, first, timeout)]
         self.mark("printed", *(reply["id"] for reply in replies))
         return replies
 
     def read(self) -> list[Message]:
-        """Up to eight unread messages, interrupts first, marked read. Never waits."""
+        """Return up to eight unread messages, interrupts first, and mark them read. Never waits."""
         with Claim(self, "next") as claim:
             claim.read()
             messages = [self.message(id) for id in claim.ids]
@@ -137,15 +141,15 @@ class Box(Folder):
             claim = outlast(lambda: Claim(self, name, flags), REMOUNT_SECONDS)
 
     def records(self, folder: str = "inbox", limit: int | None = None) -> list[Record]:
-        """The newest messages of a folder, such as `unread` or `by-tag/ci`. Marks nothing."""
+        """List the newest messages of a folder, such as `unread` or `by-tag/ci`. Marks nothing."""
         return self.rows(f"{folder}/.json", limit, f"this box has no {folder}/")
 
     def count(self, folder: str = "inbox") -> int:
-        """How many messages a folder holds."""
+        """Count the messages in a folder."""
         return int(self.content(f"{folder}/.count"))
 
     def newest(self, folders: Sequence[str], limit: int | None) -> tuple[list[Record], int]:
-        """The newest `limit` messages in these folders together, and how many they hold."""
+        """Return the newest `limit` messages of these folders together, and their total count."""
         found: dict[str, Record] = {}
         unlisted = 0
         for folder in folders:
@@ -157,42 +161,42 @@ class Box(Folder):
         return merged[:limit], len(merged) + unlisted
 
     def search(self, query: str, limit: int | None = None) -> list[Record]:
-        """The newest messages and notes that match a notmuch query."""
+        """List the newest messages and notes that match a notmuch query."""
         return self.records(search_folder(query), limit)
 
     def record(self, id: str) -> Record:
-        """What is known about one message."""
+        """Return a message's record, which is everything but its body."""
         record: Record = json.loads(self._by_id(id, ".json"))
         return record
 
     def sent_record(self, id: str) -> Record:
-        """As `record`, for a message that this box must have sent."""
+        """Return a message's record, or raise `Refused` if this box did not send it."""
         record = self.record(id)
         if record["folder"] != "sent" and record["from"] != self.name:
             raise Refused(f"{id} is not a message that this box sent; see `message list --sent`")
         return record
 
     def message(self, id: str) -> Message:
-        """One message with its whole body. Marks nothing."""
+        """Return one message with its whole body. Marks nothing."""
         return self._with_body(self.record(id))
 
     def _with_body(self, record: Record) -> Message:
         return {**record, "body": self._by_id(record["id"], "message").partition("\n\n")[2]}
 
     def quoted(self, id: str) -> str:
-        """One message as `next` shows it: fenced, and safe for a terminal or a model."""
+        """Return one message as `next` shows it: fenced, and safe for a terminal or a model."""
         return self._by_id(id, "quoted")
 
     def attachment(self, id: str, name: str) -> bytes:
-        """The exact bytes of one of a record's `attachments`."""
+        """Return the exact bytes of one of a record's `attachments`."""
         return self.content(f"by-id/{bare_id(id)}/parts/{os.path.basename(name)}")
 
     def receipts(self, id: str) -> list[Receipt]:
-        """How far each recipient has got with a message that this box sent."""
+        """List how far each recipient has got with a message that this box sent."""
         return [json.loads(line) for line in self._by_id(id, "receipts.json").splitlines()]
 
     def warnings(self, id: str) -> list[str]:
-        """What to know of a message just sent: a retry's text differed, or a group is empty."""
+        """List the warnings about a sent message: a retry's text differed, or a group is empty."""
         return self._by_id(id, "warnings").splitlines()
 
     def _by_id(self, id: str, name: str) -> str:
@@ -215,7 +219,7 @@ class Box(Folder):
         self.command("ctl", *words)
 
     def status(self) -> dict[str, Any]:
-        """The box's `status.json`."""
+        """Return the box's `status.json`."""
         status: dict[str, Any] = json.loads(self.content("status.json"))
         return status
 
@@ -225,13 +229,13 @@ class Box(Folder):
         return str(self.status()["box"])
 
     def who(self) -> list[Peer]:
-        """The boxes that mail can go to."""
+        """List the boxes that mail can go to."""
         return self.rows("who.json")
 
 
 def search_folder(query: str) -> str:
-    """The folder that holds the results of `query`."""
+    """Return the path, within a box, of the folder that holds the results of `query`."""
     name = query.replace("%", "%25").replace("/", "%2F")
-    if not name.strip(". \t\n") or "\0" in name or len(utf8(name)) > 1024:
-        raise Refused("a query is 1 to 1,024 bytes of words, such as `from:bob deploy`")
+    if not name.strip(". \t\n") or "\0" in name or len(utf8(name)) > _QUERY_BYTES:
+        raise Refused(f"a query is 1 to {_QUERY_BYTES:,} bytes of words, such as `from:bob deploy`")
     return f"search/{name}"

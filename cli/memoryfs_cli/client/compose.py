@@ -1,4 +1,4 @@
-"""A message on its way out, as the `.eml` file that an outbox takes."""
+"""Building the `.eml` file that is written to an outbox."""
 
 import binascii
 import codecs
@@ -32,7 +32,7 @@ class Draft(TypedDict, total=False):
 
 
 def compose(to: str, body: str | bytes, message_id: str, draft: Draft) -> bytes:
-    """The whole file. The blank line after our headers keeps the body from adding any."""
+    """Build a message's file. A blank line ends our headers, so the body cannot add any."""
     content = utf8(body).removeprefix(codecs.BOM_UTF8)
     attachments = draft.get("attachments")
     if not (content.strip() or attachments or draft.get("subject")):
@@ -55,7 +55,7 @@ def compose(to: str, body: str | bytes, message_id: str, draft: Draft) -> bytes:
 
 
 def checked_key(key: str | None) -> str:
-    """`key` if a Message-ID can hold it, or a new one in place of None."""
+    """Return `key`, or a random one for None. Refuse a key that a Message-ID cannot hold."""
     if key is not None and not re.fullmatch(r"[\w-]{1,100}", key, re.ASCII):
         raise Refused(f"the key {key!r} must be 1 to 100 letters, digits, `-` or `_`")
     return key or os.urandom(12).hex()
@@ -66,7 +66,7 @@ def _listed(words: Sequence[str]) -> str:
 
 
 def _literal(text: str) -> str:
-    """`text` as a header's value, so that what looks like an encoded word is not decoded."""
+    """Encode a header's value if it looks like an encoded word, so that it arrives as typed."""
     if "=?" not in text:
         return text
     return f"=?utf-8?b?{binascii.b2a_base64(utf8(text), newline=False).decode()}?="

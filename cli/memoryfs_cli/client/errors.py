@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class MailError(Exception):
-    """The base of them all. `status` is what a command exits with."""
+    """The base of all the client's errors. `status` is what a command exits with."""
 
     status = 1
 
@@ -22,7 +22,7 @@ class Refused(MailError):
 
 
 class NotFound(Refused):
-    """No such box, message or note."""
+    """The box, message or note does not exist."""
 
 
 class Stopped(MailError):
@@ -42,7 +42,7 @@ class TimedOut(MailError):
 
 
 def outlast(action: Callable[[], T], patience: float) -> T:
-    """Run `action`, again and again for up to `patience` seconds while the mount is down."""
+    """Run `action`, and retry it for up to `patience` seconds while the mount is down."""
     deadline = time.monotonic() + patience
     while True:
         try:

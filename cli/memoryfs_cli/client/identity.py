@@ -1,9 +1,9 @@
 """The mount's root, and which box a caller is."""
 
 import os
-import pwd
-import re
 from contextlib import suppress
+
+from memoryfs.base.names import is_box_name, login_box_name
 
 from . import places, session
 from .box import Box
@@ -27,11 +27,11 @@ class Mount(Folder):
             raise self.cannot_look()
 
     def box(self, name: str, create: bool = False) -> Box:
-        """The box with this name or former name. With `create`, it is made if it is missing."""
+        """Return the box with this name or former name. With `create`, make it if it is missing."""
         box = Box(self / _checked(name))
         if box.is_up():
             return box
-        if not self.is_up():  # Or mkdir would litter the bare mount point.
+        if not self.is_up():  # Otherwise mkdir would make a folder under the mount point.
             raise self.cannot_look()
         if not create:
             raise NotFound(f"there is no box {name}; see `message who`, or `mkdir {box.path}`")
@@ -40,7 +40,7 @@ class Mount(Folder):
         return box
 
     def boxes(self) -> list[str]:
-        """The name of every box."""
+        """List the name of every box."""
         return [name for name in self.names() if name not in ("README", "who")]
 
     def rename(self, old: str, new: str) -> None:
@@ -49,22 +49,24 @@ class Mount(Folder):
 
     def join(self, group: str, member: str) -> None:
         """Give `member` a copy of all mail to `group` from now on."""
-        box, entry = self.box(group), f"members/{self.box(member).name}"
+        box = self.box(group)
+        entry = f"members/{self.box(member).name}"
         with box.opened(entry, os.O_WRONLY | os.O_CREAT):
             pass
 
     def leave(self, group: str, member: str) -> None:
         """Undo `join`."""
-        box, entry = self.box(group), f"members/{self.box(member).name}"
+        box = self.box(group)
+        entry = f"members/{self.box(member).name}"
         with box.explaining(entry, f"{member} is not in {group}; see `message group {group}`"):
             os.unlink(box / entry)
 
 
 def connect(name: str | None = None, *, create: bool = True) -> Box:
-    """The box `name`, which `create` makes if it is missing, or by default the caller's own.
+    """Return the box `name`, or by default the caller's own. `create` makes a missing `name`.
 
-    That is `MEMORYFS_DIR`, else the agent session's box, else `MEMORYFS_BOX`, else the login
-    name's. The last two are made on first use.
+    The caller's own is `MEMORYFS_DIR`, else the agent session's box, else `MEMORYFS_BOX`, else the
+    login name's. The last two are made on first use.
     """
     if folder := os.environ.get("MEMORYFS_DIR"):
         box = Box(os.path.abspath(folder))
@@ -78,18 +80,18 @@ def connect(name: str | None = None, *, create: bool = True) -> Box:
         return mount.box(name, create)
     if current := current_session():
         return mount.box(current.box)
-    return mount.box(os.environ.get("MEMORYFS_BOX") or _login_box(), create=True)
+    return mount.box(os.environ.get("MEMORYFS_BOX") or login_box_name(), create=True)
 
 
 def project_box() -> Box:
-    """The box of the calling session's project, whose notes all its sessions share."""
+    """Return the box of the calling session's project, whose notes all its sessions share."""
     if current := current_session():
         return Mount().box(current.project)
     raise CannotLook("only an agent session has a project; name the project's box with --box")
 
 
 def current_session() -> session.Session | None:
-    """The agent session that this process runs in, if any."""
+    """Return the agent session that this process runs in, if any."""
     mount = Mount()
     try:
         with mount.explaining(".session"):
@@ -98,16 +100,8 @@ def current_session() -> session.Session | None:
         raise CannotLook(str(error)) from error
 
 
-def _login_box() -> str:
-    login = os.environ.get("LOGNAME") or os.environ.get("USER")
-    with suppress(KeyError):
-        login = login or pwd.getpwuid(os.getuid()).pw_name
-    name = re.sub("[^a-z0-9_-]+", "-", (login or "").lower()).lstrip("_-")[:64]
-    return name or f"user-{os.getuid()}"
-
-
 def _checked(name: str) -> str:
-    """`name` in lower case, once it is certain not to be a path or one of the root's files."""
-    if name.lower() == "who" or not re.fullmatch("[a-z0-9][a-z0-9_-]{0,63}", name.lower()):
+    """Return `name` in lower case, or refuse it if it cannot name a box."""
+    if not is_box_name(name.lower()):
         raise Refused(f"{name!r} cannot name a box; use up to 64 of a-z, 0-9, `-` and `_`")
     return name.lower()

@@ -3,15 +3,15 @@
 import os
 from typing import TypedDict
 
+from memoryfs.base import limits
+
 from .box import Box
 from .errors import NotFound, Refused
 from .files import utf8, write_all
 from .records import utc
 
-LARGEST_NOTE = 4 << 20
 
-
-class Version(TypedDict):
+class NoteVersion(TypedDict):
     """One saved state of a note. `path` starts at the box."""
 
     id: str
@@ -21,13 +21,16 @@ class Version(TypedDict):
 
 
 class Notes:
-    """`plan.md`, `memory/plan.md` and `/memory/plan.md` all name the same note."""
+    """Reads and writes a box's notes.
+
+    `plan.md`, `memory/plan.md` and `/memory/plan.md` all name the same note.
+    """
 
     def __init__(self, box: Box) -> None:
         self.box = box
 
     def names(self) -> list[str]:
-        """Every current note, by its path under `memory/`."""
+        """List every current note, by its path under `memory/`."""
         return self._names_in("")
 
     def _names_in(self, folder: str) -> list[str]:
@@ -38,7 +41,7 @@ class Notes:
         return found
 
     def read(self, path: str, version: str | None = None) -> bytes:
-        """A note as it is now, or as it was in the version with this id or id prefix."""
+        """Return a note as it is now, or as it was in the version with this id or id prefix."""
         if version is None:
             return self.box.content(note_path(path), _missing(path))
         matches = [each for each in self.history(path) if each["id"].startswith(version)]
@@ -49,19 +52,20 @@ class Notes:
     def write(self, path: str, content: str | bytes, append: bool = False) -> None:
         """Save a note, making its folders. What it held before stays in its history."""
         data = utf8(content)
-        if len(data) > LARGEST_NOTE:
-            raise Refused("a note holds at most 4 MiB; split it, or send it as an attachment")
+        if len(data) > limits.NOTE_BYTES:
+            most = f"{limits.NOTE_BYTES // limits.MIB} MiB"
+            raise Refused(f"a note holds at most {most}; split it, or send it as an attachment")
         flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else os.O_TRUNC)
         self.prepare(path)
         with self.box.opened(note_path(path), flags) as fd:
             write_all(fd, data)
-            os.fsync(fd)  # It saves, and can fail. A close returns before the server hears of it.
+            os.fsync(fd)  # Unlike close, this waits for the save and reports its failure.
 
     def prepare(self, path: str) -> str:
         """Make a note's folders, and give the full path to write it at."""
         name = note_path(path)
         with self.box.explaining(name):
-            os.stat(self.box / "memory")  # Or makedirs would litter the bare mount point.
+            os.stat(self.box / "memory")  # Fails when unmounted, before makedirs leaves folders.
             os.makedirs(os.path.dirname(self.box / name), exist_ok=True)
         return self.box / name
 
@@ -69,10 +73,13 @@ class Notes:
         """Delete a note or an empty folder. The history stays."""
         name = note_path(path)
         with self.box.explaining(name, _missing(path)):
-            (os.rmdir if os.path.isdir(self.box / name) else os.unlink)(self.box / name)
+            if os.path.isdir(self.box / name):
+                os.rmdir(self.box / name)
+            else:
+                os.unlink(self.box / name)
 
-    def history(self, path: str) -> list[Version]:
-        """Every version of a note, also of a deleted one, oldest first."""
+    def history(self, path: str) -> list[NoteVersion]:
+        """List every version of a note, also of a deleted one, oldest first."""
         folder = note_path(path).replace("memory/", "memory/.history/", 1)
         with self.box.explaining(folder, _missing(path)), os.scandir(self.box / folder) as entries:
             files = sorted((entry.name, entry.stat()) for entry in entries if entry.is_file())
@@ -90,7 +97,7 @@ class Notes:
 
 
 def note_path(path: str) -> str:
-    """A note's path from the box's folder."""
+    """Return a note's path from the box's folder. Refuse a path outside `memory/`."""
     from_box = path.startswith(("/", "memory/"))
     name = os.path.normpath(f"/{path}" if from_box else f"/memory/{path}").lstrip("/")
     if not name.startswith("memory/") or "\0" in name:

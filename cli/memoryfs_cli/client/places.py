@@ -4,12 +4,12 @@ import os
 
 
 def home() -> str:
-    """The folder that holds everything: `MEMORYFS_HOME`, else `~/.memoryfs`."""
+    """Return the folder that holds everything: `MEMORYFS_HOME`, else `~/.memoryfs`."""
     return _absolute(os.environ.get("MEMORYFS_HOME") or "~/.memoryfs")
 
 
 def mount_point() -> str:
-    """Where the tree is mounted: `MEMORYFS_MOUNT`, else the home's `mnt/`."""
+    """Return where the tree is mounted: `MEMORYFS_MOUNT`, else the home's `mnt/`."""
     return _absolute(os.environ.get("MEMORYFS_MOUNT") or os.path.join(home(), "mnt"))
 
 

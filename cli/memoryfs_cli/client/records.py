@@ -1,8 +1,9 @@
 """The shapes of the tree's JSON, and the ids that name messages."""
 
 import re
-import time
 from typing import Literal, NotRequired, TypedDict
+
+from memoryfs.base import clock
 
 from .errors import NotFound
 
@@ -53,7 +54,7 @@ class Receipt(TypedDict):
 
 
 class Peer(TypedDict):
-    """A line of `who`."""
+    """A box that mail can go to, as `who.json` describes it."""
 
     box: str
     state: str
@@ -66,7 +67,7 @@ class Peer(TypedDict):
 
 
 def bare_id(reference: str) -> str:
-    """The id or id prefix in `reference`, which may also be a message's path."""
+    """Extract the id or id prefix from `reference`, which may also be a message's path."""
     for pattern in ("^([a-z0-9]{1,10})$", r"-([a-z0-9]{10})\.eml$", r"by-id/([a-z0-9]{1,10})\b"):
         if found := re.search(pattern, reference.strip().lower()):
             return found[1]
@@ -74,5 +75,5 @@ def bare_id(reference: str) -> str:
 
 
 def utc(seconds: float) -> str:
-    """A Unix time as the tree writes times, which sort as text."""
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    """Format a Unix time as the tree does, so that times sort as text."""
+    return clock.when(int(seconds) * 1_000_000)

@@ -15,22 +15,24 @@ VARIABLES = (*ID_VARIABLES.values(), "CLAUDE_PID", "CLAUDE_CODE_AGENT", "MEMORYF
 
 
 class Session(NamedTuple):
+    """An agent session: its box, its project's box, and its client's process id."""
+
     box: str
     project: str
     pid: int | None
 
 
 def ids() -> dict[str, str]:
-    """The conversations named in the environment: several when one client started another."""
+    """Return the conversation ids in the environment, by client. Nested clients give several."""
     return {client: os.environ[name] for client, name in ID_VARIABLES.items() if os.getenv(name)}
 
 
 def current(mount: str) -> Session | None:
-    """The caller's session, or None outside one and when `MEMORYFS_BOX` overrides it.
+    """Ask the mount for the caller's session. None means no session, or `MEMORYFS_BOX` wins.
 
-    The variable overrides only if it was set after the session began, since a session
-    that inherited a seat may have been refused it. Inside a session, raises LookupError
-    if that has no box, and OSError if the mount is down.
+    The variable overrides only if it was set after the session began, since a session that
+    inherited a seat may have been refused it. Inside a session, raises LookupError if that has no
+    box, and OSError if the mount is down.
     """
     question = {"ids": ids(), "pid": os.getenv("CLAUDE_PID"), "seat": os.getenv("MEMORYFS_BOX")}
     try:

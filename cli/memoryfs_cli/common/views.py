@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from memoryfs.base.flags import flags_of
+
 from ..client import Box, Claim, MailError, Record
 from ..client.records import Peer
 from .display import (
@@ -25,17 +27,15 @@ STALLED_SECONDS = 600
 
 
 def row(record: Record) -> list[Cell]:
-    """A message's line: id, time, flags, sender and subject, as in a folder's `.list`."""
-    folder, priority = record["folder"], record.get("priority", "")
-    flags = (
-        ("N" if record["unread"] else {"archive": "A", "sent": "S"}.get(folder, "-"))
-        + {"interrupt": "!", "low": "l"}.get(priority, "-")
-        + ("?" if "expect" in record else "-")
-    )
+    """Make a message's line: id, time, flags, sender and subject, as in a folder's `.list`."""
+    folder = record["folder"]
+    priority = record.get("priority", "")
+    flags = flags_of(record)
     party = "to:" + ",".join(record["to"]) if folder == "sent" else record["from"]
     subject = f"/memory/{record['subject']}" if folder == "memory" else record["subject"]
     if on_terminal():
-        flags, party = flags.replace("-", " "), shortened(party, 28)
+        flags = flags.replace("-", " ")
+        party = shortened(party, 28)
     return [
         (record["id"], "yellow"),
         when(record["time"]),
@@ -46,26 +46,30 @@ def row(record: Record) -> list[Cell]:
 
 
 def peer_row(peer: Peer, own: str) -> list[Cell]:
-    """A box's line in `who`, as the box `own` sees it."""
-    loops = [f"[loop with {name} stopped]" for name in peer["stopped"]]
+    """Make a box's line in `who`, as the box `own` sees it."""
+    remarks = ["(you)"] if peer["box"] == own else []
+    remarks += [f"[loop with {name} stopped]" for name in peer["stopped"]]
+    if peer["about"]:
+        remarks.append(peer["about"])
     return [
         (peer["box"], "cyan"),
         (peer["state"], STATE_STYLES.get(peer["state"], "dim")),
         (f"{peer['unread']} unread", "bold" if peer["unread"] else "dim"),
         (f"oldest {age(peer['oldest_unread'])}" if peer["oldest_unread"] else "-", "dim"),
         ("listening", "green") if peer["listening"] else ("-", "dim"),
-        (" ".join(filter(None, ["(you)" * (peer["box"] == own), *loops, peer["about"]])), ""),
+        (" ".join(remarks), ""),
     ]
 
 
 def absent_readers(box: Box, id: str) -> list[str]:
-    """The warnings for the sender of a message, such as who is unlikely to read it soon."""
+    """List the warnings for a message's sender, such as who is unlikely to read it soon."""
     warnings = []
-    with suppress(MailError):  # The message is sent, and a failure now would invite a second.
+    with suppress(MailError):  # The message is sent; an error would make the caller resend it.
         warnings += box.warnings(id)
         reached = {receipt["box"] for receipt in box.receipts(id)}
         for peer in box.who():
-            name, oldest = peer["box"], peer["oldest_unread"]
+            name = peer["box"]
+            oldest = peer["oldest_unread"]
             if name not in reached or peer["group"]:  # Its members read their own copies.
                 continue
             if peer["state"] in ("dormant", "snoozed", "archived"):
@@ -85,6 +89,7 @@ def show_records(records: Sequence[Record], total: int, as_json: bool) -> None:
 
 
 def show_remainder(shown: int, total: int) -> None:
+    """Say on standard error how many lines a listing left out, or that it is empty."""
     if total > shown:
         remark(f"{total - shown:,} more; -n 0 shows all")
     elif not total and on_terminal():

@@ -1,4 +1,4 @@
-"""`memoryfs mcp`. The SDK takes most of a second to import, so only running it does."""
+"""The command `memoryfs mcp`. It imports the SDK only when run, as that takes about a second."""
 
 import click
 

@@ -22,7 +22,7 @@ FOLDERS = Literal["unread", "inbox", "archive", "sent", "owed", "waiting"]
 
 
 class Call:
-    """One tool call: the claims that it holds, and what to mark once its result is out."""
+    """The state of one tool call: the claims it holds, and what to mark once its result is sent."""
 
     def __init__(self, box_name: str | None) -> None:
         self.box_name = box_name
@@ -39,6 +39,7 @@ def _box() -> Box:
 
 
 def _deliver(box: Box, id: str) -> str:
+    """Return a message's text, and have it marked read once the call's result is sent."""
     if box.record(id)["unread"]:
         CALL.get().marks.append(partial(box.mark, "printed", id))
     return box.quoted(id)
@@ -71,6 +72,7 @@ def send(
 
 
 def _replies(box: Box, ids: list[str], seconds: int) -> str:
+    """Wait for the replies to these questions, and return them as text."""
     text = ""
     try:
         for reply in waiting.replies(box, ids, False, seconds):
@@ -84,7 +86,8 @@ def read_mail(id: str = "", wait_seconds: int = 0) -> str:
     """Read unread mail and mark it read, or with id one message in full. wait_seconds instead
     waits for the replies to the question id, or to all your open questions.
     """
-    box, call = _box(), CALL.get()
+    box = _box()
+    call = CALL.get()
     if wait_seconds > 0:
         return _replies(box, [id] if id else [], wait_seconds)
     if id:
@@ -100,7 +103,8 @@ def list_mail(folder: FOLDERS = "inbox", query: str = "", limit: int = 20) -> st
     """
     records, total = _box().newest([search_folder(query) if query else folder], max(limit, 1))
     more = f"{total - len(records)} more" if total > len(records) else ""
-    return plain(map(row, records)) + more or "no mail"
+    listing = plain(map(row, records)) + more
+    return listing or "no mail"
 
 
 def list_mailboxes() -> str:
@@ -142,4 +146,5 @@ def memory(
     return "done"
 
 
+# A new tool goes here. Its name, signature and docstring are what the model sees.
 TOOLS: list[Callable[..., str]] = [send, read_mail, list_mail, list_mailboxes, rename, memory]

@@ -17,7 +17,7 @@ from .tools import CALL, INSTRUCTIONS, TOOLS, Call
 
 
 class Output(anyio.AsyncFile[str]):
-    """Standard output, which settles each call when its response has left the process."""
+    """Standard output, which marks a call's mail as read once its response has been written."""
 
     def __init__(self) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -36,7 +36,7 @@ class Output(anyio.AsyncFile[str]):
 
 
 def _check_names(name: str, arguments: dict[str, Any]) -> None:
-    """The SDK drops an argument that it does not know, and the call would seem to have worked."""
+    """Refuse unknown arguments. The SDK would drop them, and the call would seem to work."""
     for tool in TOOLS:
         if tool.__name__ == name:
             known = inspect.signature(tool).parameters
@@ -48,8 +48,10 @@ def _check_names(name: str, arguments: dict[str, Any]) -> None:
 
 
 async def serve(box: str | None) -> None:
+    """Serve the tools until standard input ends, as `box` or else as the session's box."""
     # MCPServer makes schemas and checks arguments; only Server lets us supply the output.
-    tools, output = MCPServer(log_level="WARNING"), Output()
+    tools = MCPServer(log_level="WARNING")
+    output = Output()
     for tool in TOOLS:
         tools.add_tool(
             tool, description=" ".join(str(tool.__doc__).split()), structured_output=False
@@ -63,7 +65,8 @@ async def serve(box: str | None) -> None:
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
-        CALL.set(call := Call(box))
+        call = Call(box)
+        CALL.set(call)
         with call.held:
             try:
                 _check_names(params.name, params.arguments or {})
@@ -73,7 +76,8 @@ async def serve(box: str | None) -> None:
                 content = types.TextContent(type="text", text=str(cause))
                 return types.CallToolResult(content=[content], is_error=True)
             await anyio.lowlevel.checkpoint()  # A cancelled call gets no response to settle it.
-            call.held, output.unsettled[ctx.request_id] = call.held.pop_all(), call
+            call.held = call.held.pop_all()
+            output.unsettled[ctx.request_id] = call
         return result
 
     server = Server(

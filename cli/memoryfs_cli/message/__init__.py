@@ -2,12 +2,35 @@
 
 import click
 
-from ..common.command import Program, box_option
+from ..common.options import box_option
+from ..common.program import Program
 from . import boxes, listing, loop, reading, sending
 from .named_files import read_files_option
 
+# A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
+VERBS = [
+    sending.send,
+    sending.reply,
+    sending.correct,
+    sending.withdraw,
+    sending.ask,
+    reading.read,
+    reading.wait,
+    reading.mark,
+    listing.inbox,
+    listing.list_mail,
+    listing.search,
+    listing.tree,
+    listing.receipts,
+    boxes.who,
+    boxes.rename,
+    boxes.subscription,
+    boxes.group,
+    loop.loop,
+]
 
-@click.group("message", cls=Program)
+
+@click.group("message", cls=Program, commands=VERBS)
 @box_option
 @read_files_option
 @click.version_option(package_name="memoryfs")
@@ -27,9 +50,3 @@ def main() -> None:
       message send bob 'the build is red'
       message read
     """
-
-
-for _module in (sending, reading, listing, boxes, loop):
-    for _verb in vars(_module).values():
-        if isinstance(_verb, click.Command):
-            main.add_command(_verb)

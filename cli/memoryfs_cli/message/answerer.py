@@ -10,18 +10,22 @@ from typing import TypeVar
 
 from ..client import CannotLook, Message, NotFound, Record, Refused, Stopped, TimedOut
 from ..client.files import pause
-from ..common.command import named_box, own_box, session_alarm
+from ..common.caller import named_box, own_box, session_alarm
 from ..common.display import emit_json, remark, seconds_since, table
 from .handler import Handler
 
 T = TypeVar("T")
 
 FRESH_SECONDS = 0.05
-"""A question this new has no reply worth looking for; the reply's key is the safeguard."""
+"""A newer question is not searched for an earlier reply. The reply's key still prevents two."""
 
 
 class Answerer:
-    """Holds a question's claim until it is archived, so a kill passes it to the next loop."""
+    """Answers a box's mail with a handler program, one message at a time.
+
+    A question stays claimed until it is archived, so if this process is killed, another loop gets
+    it.
+    """
 
     def __init__(
         self,
@@ -33,7 +37,9 @@ class Answerer:
         as_json: bool,
     ) -> None:
         self.handler = Handler(handler, timeout, quiet)
-        self.once, self.on_error, self.as_json = once, on_error, as_json
+        self.once = once
+        self.on_error = on_error
+        self.as_json = as_json
         self.box = own_box(create=True)
         self.alarms = _signal_alarm() | ({} if named_box() else session_alarm())
 
@@ -43,7 +49,7 @@ class Answerer:
                 self._patiently(self._serve_one)
 
     def _patiently(self, action: Callable[[], T]) -> T:
-        """Run `action` again after each remount, for as long as that takes."""
+        """Run `action`. While the mount is down, wait for it to return and try again."""
         while True:
             try:
                 return action()
@@ -59,15 +65,16 @@ class Answerer:
         with self.box.claim("job", 0 if self.once else None, self.alarms) as claim:
             question = self.box.message(claim.ids[0])
             if question.get("status") == "withdrawn":
-                return self.box.mark("archive", question["id"])
+                self.box.mark("archive", question["id"])
+                return
             status, reply = self._earlier_reply(question) or self._answer(question)
             keep = not reply or (status == "error" and self.on_error == "keep")
             with suppress(NotFound):  # It may have been purged meanwhile.
                 self.box.mark("read" if keep else "archive", question["id"])
-        return self._report(question, status, reply)
+        self._report(question, status, reply)
 
     def _earlier_reply(self, question: Record) -> tuple[str, str] | None:
-        """The status and id of the reply from a loop that was killed before it could archive."""
+        """Find the status and id of a reply sent by a loop that died before it could archive."""
         if seconds_since(question["time"]) < FRESH_SECONDS:
             return None
         for record in self.box.records(f"by-id/{question['id']}/thread", 20):
@@ -77,6 +84,7 @@ class Answerer:
         return None
 
     def _answer(self, question: Message) -> tuple[str, str | None]:
+        """Run the handler and send its reply. Return the status, and the reply's id if sent."""
         id = question["id"]
         variables = {
             "AGENT_MAIL_MID": id,
@@ -97,17 +105,17 @@ class Answerer:
             return "error", None
 
     def _report(self, question: Record, status: str, reply: str | None) -> None:
-        id, sender = question["id"], question["from"]
+        id = question["id"]
+        sender = question["from"]
         if self.as_json:
-            return emit_json([{"id": id, "from": sender, "status": status, "reply": reply}])
+            emit_json([{"id": id, "from": sender, "status": status, "reply": reply}])
+            return
         style = "green" if status == "done" else "red"
-        return table(
-            [[(id, "yellow"), (status, style), (sender, "cyan"), (question["subject"], "")]]
-        )
+        table([[(id, "yellow"), (status, style), (sender, "cyan"), (question["subject"], "")]])
 
 
 def _signal_alarm() -> dict[int, int]:
-    """An alarm that SIGINT, SIGTERM and SIGHUP set off, instead of ending the process."""
+    """Make SIGINT, SIGTERM and SIGHUP set off the returned alarm instead of ending the process."""
     alarm, trigger = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(trigger)
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:

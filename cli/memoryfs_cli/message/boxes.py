@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import click
 
 from ..client import Mount
-from ..common.command import Verb, boxes_option, complete_boxes, json_option, own_box
+from ..common.caller import own_box
+from ..common.completion import complete_boxes
 from ..common.display import emit_json, table
+from ..common.options import boxes_option, json_option
+from ..common.program import Verb
 from ..common.views import peer_row
 
 

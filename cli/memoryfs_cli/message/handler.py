@@ -21,20 +21,24 @@ GRACE_SECONDS = 2
 
 
 class Outcome(NamedTuple):
-    """The reply that a run amounts to."""
+    """The status and body of the reply that one run of a handler produced."""
 
     status: str
     body: bytes
 
 
 class Handler:
+    """The user's program that `message loop` runs on each message."""
+
     def __init__(self, argv: Sequence[str], timeout: float | None, quiet: bool) -> None:
         if not shutil.which(argv[0]):
             raise NotFound(f"cannot start {argv[0]}: it is not an executable file or on PATH")
-        self.argv, self.timeout, self.quiet = argv, timeout, quiet
+        self.argv = argv
+        self.timeout = timeout
+        self.quiet = quiet
 
     def run(self, text: str, variables: Mapping[str, str]) -> Outcome:
-        """Run it on `text`, and leave nothing of its process group behind."""
+        """Run the program with `text` as its input, then kill what is left of its process group."""
         output = bytearray()
         with self._start(text, variables) as process:
             assert process.stdout
@@ -96,6 +100,7 @@ class Handler:
 
 
 def _fault(status: int, output: bytearray) -> str | None:
+    """Say how a handler that has exited failed, or return None if it succeeded."""
     if status < 0:
         return f"was killed by signal {-status}"
     if status > 0:

@@ -6,8 +6,11 @@ import click
 
 from ..client import Mount, Record
 from ..client.box import search_folder
-from ..common.command import Verb, complete_ids, json_option, limit_option, own_box
+from ..common.caller import own_box
+from ..common.completion import complete_ids
 from ..common.display import Cell, emit_json, on_terminal, remark, table, when
+from ..common.options import json_option, limit_option
+from ..common.program import Verb
 from ..common.views import row, show_records, show_remainder
 
 EVERYTHING = ("inbox", "archive", "sent")
@@ -25,7 +28,8 @@ def inbox(limit: int | None, as_json: bool) -> None:
     Example:
       message inbox
     """
-    box, fields = own_box(), ("receipt", "box", "status", "time")
+    box = own_box()
+    fields = ("receipt", "box", "status", "time")
     show_records(*box.newest(["unread"], limit), as_json)
     with box.claim("receipts") as claim:
         news = [dict(zip(fields, line.split(), strict=False)) for line in claim.text.splitlines()]
@@ -86,7 +90,8 @@ def search(query: Sequence[str], all_boxes: bool, limit: int | None, as_json: bo
     """
     folders = [search_folder(" ".join(query))]
     if not all_boxes:
-        return show_records(*own_box().newest(folders, limit), as_json)
+        show_records(*own_box().newest(folders, limit), as_json)
+        return
     mount = Mount()
     results = {name: mount.box(name).newest(folders, limit) for name in mount.boxes()}
     hits = [(name, record) for name, (records, _) in results.items() for record in records]
@@ -95,7 +100,7 @@ def search(query: Sequence[str], all_boxes: bool, limit: int | None, as_json: bo
         emit_json({"box": name, **record} for name, record in hits)
     else:
         table([[(name, "magenta"), *row(record)] for name, record in hits])
-    return show_remainder(len(hits), sum(total for _, total in results.values()))
+    show_remainder(len(hits), sum(total for _, total in results.values()))
 
 
 @click.command(cls=Verb)
@@ -122,7 +127,7 @@ def tree(id: str | None, limit: int | None, as_json: bool) -> None:
 
 
 def _branches(records: list[Record]) -> Iterator[tuple[Record, str]]:
-    """Each message, given oldest first, under its parent and with the lines that lead to it."""
+    """Arrange messages, given oldest first, as threads. Yield each with its tree lines."""
     children: dict[str | None, list[Record]] = {None: []}
     current = {record.get("supersedes"): record["id"] for record in records}
     for record in records:
@@ -164,8 +169,9 @@ def receipts(id: str, as_json: bool) -> None:
     box = own_box()
     found = box.receipts(box.sent_record(id)["id"])
     if as_json:
-        return emit_json(found)
-    return table(
+        emit_json(found)
+        return
+    table(
         [
             [
                 (each["box"], "cyan"),

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from ..common.command import Verb, json_option, timeout_option
+from ..common.options import json_option, timeout_option
+from ..common.program import Verb
 
 
 @click.command(cls=Verb, context_settings={"allow_interspersed_args": False})

@@ -12,7 +12,7 @@ from typing import IO, Any
 import click
 
 from ..client import Refused, session
-from ..common.command import remember
+from ..common.options import remember
 
 read_files_option = click.option(
     "--read-files",
@@ -24,7 +24,7 @@ read_files_option = click.option(
 
 
 class NamedFile(click.File):
-    """A file to read. In an agent's session it must be standard input, or be asked for."""
+    """A file to send. In an agent's session it must be standard input, unless `--read-files`."""
 
     def __init__(self) -> None:
         super().__init__("rb")

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import click
 
 from ..client import Box, waiting
-from ..common.command import Verb, complete_ids, json_option, own_box, timeout_option
+from ..common.caller import own_box
+from ..common.completion import complete_ids
 from ..common.display import remark
+from ..common.options import json_option, timeout_option
+from ..common.program import Verb
 from ..common.views import show_claim, show_message
 
 MARKS = {"read": "read", "unread": "unread", "archived": "archive", "unarchived": "unarchive"}
@@ -60,6 +63,7 @@ def wait(ids: Sequence[str], first: bool, timeout: float | None, as_json: bool) 
 def show_replies(
     box: Box, ids: Sequence[str], first: bool, timeout: float | None, as_json: bool
 ) -> None:
+    """Print each reply to these questions as it comes, and mark it read."""
     for reply in waiting.replies(box, ids, first, timeout):
         show_message(box, reply["id"], as_json)
         box.control("printed", reply["id"])

@@ -7,28 +7,25 @@ from typing import Any
 
 import click
 
+from memoryfs.base import limits
+
 from ..client import Box, CannotLook, Draft, MailError, session
-from ..common.command import (
-    Verb,
-    boxes_option,
-    complete_boxes,
-    complete_ids,
-    json_option,
-    own_box,
-    read_at_most,
-    timeout_option,
-)
+from ..client.records import Priority
+from ..common.caller import own_box
+from ..common.completion import complete_boxes, complete_ids
 from ..common.display import emit, emit_json, remark
+from ..common.input import read_at_most
+from ..common.options import boxes_option, json_option, timeout_option
+from ..common.program import Verb
 from ..common.views import absent_readers
 from .named_files import NamedFile
 from .reading import show_replies
 
-LARGEST_MIB = 32
-
 
 def message_options(verb: Callable[..., None]) -> Callable[..., None]:
-    """The TEXT argument and the options that every verb which writes a message takes."""
-    option, file = click.option, NamedFile()
+    """Add the TEXT argument and the options of every verb that writes a message."""
+    option = click.option
+    file = NamedFile()
     for decorate in reversed(
         [
             click.argument("text", required=False),
@@ -144,7 +141,9 @@ def ask(to: str, timeout: float | None, **options: Any) -> None:
 
 def _post(post: Callable[..., str], target: str, options: dict[str, Any]) -> str:
     """Gather the body and the headers, and hand them to one of the box's sending methods."""
-    text, file, draft = options["text"], options["file"], _draft(options)
+    text = options["text"]
+    file = options["file"]
+    draft = _draft(options)
     if text is not None and file:
         raise click.UsageError("Give TEXT or --file, not both.")
     if text not in (None, "-"):
@@ -152,13 +151,14 @@ def _post(post: Callable[..., str], target: str, options: dict[str, Any]) -> str
     if any(len(name.split()) > 1 and "@" not in name for name in target.split(",")):
         raise click.UsageError("Name the recipient, and then the text.")  # Do not wait for input.
     if file or text == "-" or not os.isatty(0):
-        return post(target, read_at_most(file or sys.stdin.buffer, LARGEST_MIB), **draft)
+        return post(target, read_at_most(file or sys.stdin.buffer, limits.MESSAGE_BYTES), **draft)
     if session.ids():  # The client allows this verb, and an editor can run anything.
         raise click.UsageError("Give TEXT: no editor opens in an agent's session.")
     return _post_from_editor(lambda body: post(target, body, **draft))
 
 
 def _draft(options: dict[str, Any]) -> Draft:
+    """Build a message's headers and attachments from the command's options."""
     if options["interrupt"] and options["low"]:
         raise click.UsageError("Give --interrupt or --low, not both.")
     attachments: dict[str, bytes] = {}
@@ -166,13 +166,18 @@ def _draft(options: dict[str, Any]) -> Draft:
         name = os.path.basename(file.name).strip("<>")
         while name in attachments:
             name = f"_{name}"
-        attachments[name] = read_at_most(file, LARGEST_MIB)
+        attachments[name] = read_at_most(file, limits.MESSAGE_BYTES)
+    priority: Priority | None = None
+    if options["interrupt"]:
+        priority = "interrupt"
+    elif options["low"]:
+        priority = "low"
     return Draft(
         subject=options["subject"],
         cc=options["cc"],
         topic=options["topic"],
         tags=options["tag"],
-        priority="interrupt" if options["interrupt"] else "low" if options["low"] else None,
+        priority=priority,
         expect_reply=options.get("expect_reply", False),
         attachments=attachments,
         key=options["key"],
@@ -180,6 +185,7 @@ def _draft(options: dict[str, Any]) -> Draft:
 
 
 def _post_from_editor(post: Callable[[bytes], str]) -> str:
+    """Send what the user writes in an editor. If that fails, keep the text in a file."""
     import tempfile
 
     # Outside the mount, so that the text outlives a mount that goes down meanwhile.
@@ -188,7 +194,7 @@ def _post_from_editor(post: Callable[[bytes], str]) -> str:
     try:
         click.edit(filename=path)
         with open(path, "rb") as file:
-            id = post(read_at_most(file, LARGEST_MIB))
+            id = post(read_at_most(file, limits.MESSAGE_BYTES))
     except (MailError, click.ClickException) as error:
         if not os.path.getsize(path):
             os.unlink(path)
@@ -200,6 +206,7 @@ def _post_from_editor(post: Callable[[bytes], str]) -> str:
 
 
 def _announce(box: Box, id: str, as_json: bool) -> None:
+    """Print the id or record of a message just sent, and any warnings about it."""
     if as_json:
         emit_json([box.record(id)])
     else:

@@ -17,6 +17,7 @@ def main() -> None:
 
 
 def _is_for_us(args: list[str]) -> bool:
+    """Say whether these arguments are meant for our `pager` rather than the system's."""
     if not args:
         return os.isatty(0) or "_PAGER_COMPLETE" in os.environ
     if args[0] in pager.commands or args[0].partition("=")[0] in ("--help", "--version", "--box"):

@@ -1,4 +1,4 @@
-"""Becoming the `pager` that ours hides on PATH."""
+"""Handing over to the system's `pager`, which ours hides on PATH."""
 
 import os
 import signal
@@ -10,7 +10,7 @@ TRIED = "MEMORYFS_PAGERS_TRIED"
 
 
 def hand_over(args: list[str]) -> NoReturn:
-    """Run the next `pager` in place of this process, or else just copy."""
+    """Replace this process with the next `pager` on PATH, or with `cat` if there is none."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
     tried = [*os.environ.get(TRIED, "").split(os.pathsep), os.path.realpath(sys.argv[0])]
     for folder in os.get_exec_path():

@@ -8,23 +8,24 @@ import click
 
 from ..client import Box, Mount, NotFound, places
 from ..client.identity import current_session
-from ..common.command import named_box, own_box, session_alarm
+from ..common.caller import named_box, own_box, session_alarm
 
 T = TypeVar("T")
 
 JOINED = "drafts/.subscribed"
 """The groups of MEMORYFS_SUBSCRIBE that were joined once, so that leaving one lasts."""
 READER_ALARM = {1: 0}
-"""Ends a listener whose output is closed: poll reports that whatever it is asked."""
+"""Goes off when standard output is closed, which poll reports even if asked for no events."""
 
 
 def watched_box(create: bool = False) -> Box:
-    """The caller's box, or with no box or session the one that `$MAIL` is attached as."""
+    """Return the caller's box or, if nothing names one, the box attached to `$MAIL`."""
     maildir = os.environ.get("MAIL")
     chosen = named_box() or os.environ.get("MEMORYFS_BOX") or os.environ.get("MEMORYFS_DIR")
     if not maildir or chosen or not os.path.isdir(f"{maildir}/cur") or current_session():
         return own_box(create)
-    mount, real = Mount(), os.path.realpath(maildir)
+    mount = Mount()
+    real = os.path.realpath(maildir)
     if os.path.dirname(real) == os.path.realpath(f"{places.home()}/boxes"):
         return mount.box(os.path.basename(real))
     for attached in mount.rows(".attached"):
@@ -40,7 +41,8 @@ def subscribe(box: Box) -> None:
     groups = os.environ.get("MEMORYFS_SUBSCRIBE", "").lower().replace(",", " ").split()
     if not groups or os.environ.get("MEMORYFS_DIR") or (not named_box() and current_session()):
         return
-    mount, joined = Mount(), [box.name]
+    mount = Mount()
+    joined = [box.name]
     with suppress(NotFound):
         joined += box.content(JOINED).decode().split()
     for group in (group for group in groups if group not in joined):
@@ -51,12 +53,15 @@ def subscribe(box: Box) -> None:
 
 
 def alarms() -> dict[int, int]:
-    """What ends a listener, so that it swallows no page: its session's end, or its reader's."""
+    """Return the alarms that end a listener: its session ends, or its output is closed.
+
+    A listener that went on would take pages that nobody sees.
+    """
     return session_alarm() | READER_ALARM
 
 
 def setting(box: Box, key: str, kind: click.ParamType[T]) -> T:
-    """`MEMORYFS_<KEY>`, else what the server read from `config.toml`."""
+    """Read a setting from `MEMORYFS_<KEY>`, or else from the server's `config.toml`."""
     variable = f"MEMORYFS_{key.upper()}"
     try:
         return kind.convert(os.environ.get(variable) or box.status()["settings"][key], None, None)

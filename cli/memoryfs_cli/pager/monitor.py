@@ -21,7 +21,10 @@ RECHECK_SECONDS = 2.0
 
 
 class Monitor:
-    """A client never restarts its monitor, so this one rides out every passing fault."""
+    """Prints a line for each page until the session ends.
+
+    A client never restarts its monitor, so this one waits and retries after any error.
+    """
 
     def __init__(self) -> None:
         self.alarms: Alarms = {}
@@ -41,6 +44,7 @@ class Monitor:
                     self._endure(error)
 
     def _endure(self, error: MailError) -> None:
+        """Pause after an error. If errors have lasted DEAF_SECONDS, tell the agent once."""
         self.deaf_since = self.deaf_since or time.monotonic()
         if not self.said_deaf and time.monotonic() - self.deaf_since >= DEAF_SECONDS:
             emit(f"pager: DEAF - {error}"[:LONGEST_LINE] + "\n")  # Where the agent will see it.
@@ -56,7 +60,8 @@ class Monitor:
         spacing = setting(box, "monitor_spacing_seconds", click.FLOAT)
         self.alarms = self.alarms or alarms()
         subscribe(box)
-        self.deaf_since, self.said_deaf = None, False
+        self.deaf_since = None
+        self.said_deaf = False
         self._stand_by(box)
         with ExitStack() as held:
             doorbell = held.enter_context(Claim(box, "doorbell", os.O_RDONLY))

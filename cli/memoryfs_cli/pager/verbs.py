@@ -5,8 +5,9 @@ import math
 import click
 
 from ..client import Box, Record
-from ..common.command import Program, Seconds, Verb, box_option, json_option, timeout_option
 from ..common.display import Cell, emit, emit_json, remark, table
+from ..common.options import Seconds, box_option, json_option, timeout_option
+from ..common.program import Program, Verb
 from ..common.views import show_claim
 from .listener import alarms, setting, subscribe, watched_box
 
@@ -54,7 +55,8 @@ def listen(
             raise click.UsageError("--monitor takes no --timeout, --quiet or --list.")
         from .monitor import Monitor
 
-        return Monitor().run()
+        Monitor().run()
+        return
     box = watched_box(create=True)
     subscribe(box)
     listed = setting(box, "page_list", click.BOOL) if listed is None else listed
@@ -62,7 +64,8 @@ def listen(
         remark(_banner(box))
     with box.claim("doorbell", timeout, alarms()) as page:
         emit(page.text)
-    return table([_listed(box, r) for r in (box.records("unread", LISTED) if listed else [])])
+    if listed:
+        table([_listed(box, record) for record in box.records("unread", LISTED)])
 
 
 def _listed(box: Box, record: Record) -> list[Cell]:
@@ -107,9 +110,10 @@ def status(as_json: bool) -> None:
     """
     box = watched_box()
     if as_json:
-        return emit_json([box.status()])
+        emit_json([box.status()])
+        return
     lines = (line.partition(": ") for line in box.content("status").decode().splitlines())
-    return table([[(f"{key.rstrip(':')}:", "cyan"), (value, "")] for key, _, value in lines])
+    table([[(f"{key.rstrip(':')}:", "cyan"), (value, "")] for key, _, value in lines])
 
 
 @pager.command(cls=Verb)
@@ -137,7 +141,10 @@ def snooze(duration: float | None) -> None:
     Example:
       pager snooze 30m
     """
-    watched_box().control("state", "snoozed", *([str(math.ceil(duration))] if duration else []))
+    if duration:
+        watched_box().control("state", "snoozed", str(math.ceil(duration)))
+    else:
+        watched_box().control("state", "snoozed")
 
 
 @pager.command(cls=Verb)

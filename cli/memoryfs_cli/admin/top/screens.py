@@ -40,7 +40,7 @@ class Listing(OptionList):
         self.lines: list[Line] = []
 
     def render_line(self, y: int) -> Strip:
-        """The cursor is plain reverse video, which is legible in any terminal's palette."""
+        """Draw the cursor's line in reverse video, which is legible in any terminal's palette."""
         strip = super().render_line(y)
         if not (self.has_focus and self.scroll_offset.y + y == self.highlighted):
             return strip
@@ -58,17 +58,19 @@ class Listing(OptionList):
             cursor = min(same, key=lambda i: abs(i - before), default=before)
         self.lines = lines
         self.set_options(_in_columns(lines))
-        self.scroll_y, self.highlighted = scrolled, cursor
+        self.scroll_y = scrolled
+        self.highlighted = cursor
         if cursor == before:  # The wheel may have taken the view away from the cursor.
             self.scroll_y = scrolled
 
 
 class Page(Screen[None], Generic[T]):
-    """A screen that looks at the mount again and again, for as long as it is in front."""
+    """A screen that reads the mount again every second while it is in front."""
 
     def __init__(self, mount: Mount, look: Callable[[], T]) -> None:
         super().__init__()
-        self._root, self._look = mount, look
+        self._root = mount
+        self._look = look
 
     def show(self, seen: T) -> None:
         raise NotImplementedError
@@ -97,6 +99,8 @@ class Page(Screen[None], Generic[T]):
 
 
 class ListsPage(Page[Lists]):
+    """A screen of lists, whose lines open a box or a thread."""
+
     def __init__(self, mount: Mount, look: Callable[[], Lists], *lists: str) -> None:
         super().__init__(mount, look)
         self._listings = [Listing(id) for id in lists]
@@ -122,10 +126,14 @@ class ListsPage(Page[Lists]):
 
 
 class ThreadPage(Page[tuple[str, Content]]):
+    """A screen that shows the messages of one thread."""
+
     def __init__(self, mount: Mount, box: Box, id: str) -> None:
         super().__init__(mount, self._read)
-        self._box, self._thread = box, f"by-id/{id}/thread"
-        self._text, self._message = Static(), cache(partial(_message, box))
+        self._box = box
+        self._thread = f"by-id/{id}/thread"
+        self._text = Static()
+        self._message = cache(partial(_message, box))
 
     def compose(self) -> ComposeResult:
         yield VerticalScroll(self._text)
@@ -143,6 +151,8 @@ class ThreadPage(Page[tuple[str, Content]]):
 
 
 class Top(App[None]):
+    """The full-screen application behind `memoryfs top`."""
+
     TITLE = "memoryfs top"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -168,7 +178,8 @@ class Top(App[None]):
 
     def __init__(self, mount: Mount) -> None:
         super().__init__()
-        self._root, self.theme = mount, "ansi-dark"
+        self._root = mount
+        self.theme = "ansi-dark"
 
     def get_default_screen(self) -> Screen[None]:
         return ListsPage(self._root, Survey(self._root).look, "boxes", "waiting", "mail")
@@ -198,5 +209,5 @@ def _message(box: Box, id: str) -> Content:
         _styled(f"{fence}\n", "yellow"),
         _styled(f"{headers[:_MESSAGE_CHARACTERS]}\n\n", "cyan"),
         body[:_MESSAGE_CHARACTERS].expandtabs(),
-        _styled(rest * (len(body) > _MESSAGE_CHARACTERS), "dim"),
+        _styled(rest if len(body) > _MESSAGE_CHARACTERS else "", "dim"),
     )

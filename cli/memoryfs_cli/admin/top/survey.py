@@ -13,8 +13,8 @@ from ...common.display import Cell, age, seconds_since, shortened
 from ...common.views import STALLED_SECONDS, peer_row, row
 
 _FOLDERS = ("inbox", "archive", "sent")
-_FLOWING = 30
-_LISTED = 200
+_LATEST_MESSAGES = 30
+_MOST_LINES = 200
 _NAME_WIDTH = 24
 
 
@@ -31,7 +31,7 @@ Lists = list[tuple[str, list[Line]]]
 
 
 class _Glance(NamedTuple):
-    """One box, as it was at `version`."""
+    """A box's recent mail and open questions, kept until its `version` changes."""
 
     version: tuple[int, int]
     recent: list[Record]
@@ -39,7 +39,7 @@ class _Glance(NamedTuple):
 
 
 class Survey:
-    """All boxes. One in which nothing has happened since the last look costs one `stat`."""
+    """Gathers the main screen's lists from all boxes. An unchanged box costs one `stat`."""
 
     def __init__(self, mount: Mount) -> None:
         self._mount = mount
@@ -50,7 +50,8 @@ class Survey:
         (status,) = self._mount.rows(".status")
         if status["pid"] != self._pid or status["messages"] < self._messages:
             self._glances = {}  # Neither a restart nor a purge shows in `events`.
-        self._pid, self._messages = status["pid"], status["messages"]
+        self._pid = status["pid"]
+        self._messages = status["messages"]
         peers: list[Peer] = sorted(self._mount.rows("who.json"), key=_urgency)
         self._glances = dict(self._glance_at(peers))
         states = Counter(peer["state"] for peer in peers if peer["state"] != "unknown")
@@ -59,13 +60,14 @@ class Survey:
         waits = [*_stopped_loops(peers), *self._waits()]
         return [
             (" · ".join(counts), [_box_line(peer) for peer in peers]),
-            (f"Waiting: {len(waits)}", waits[:_LISTED]),
-            ("Latest mail", self._flow()),
+            (f"Waiting: {len(waits)}", waits[:_MOST_LINES]),
+            ("Latest mail", self._latest_mail()),
         ]
 
     def _glance_at(self, peers: list[Peer]) -> Iterator[tuple[str, _Glance]]:
         for peer in peers:
-            box, known = Box(self._mount / peer["box"]), self._glances.get(peer["box"])
+            box = Box(self._mount / peer["box"])
+            known = self._glances.get(peer["box"])
             with suppress(MailError), box.explaining("events"):  # It may be gone by now.
                 version = os.stat(box / "events").st_size, peer["unread"]
                 is_current = known and known.version == version
@@ -81,26 +83,28 @@ class Survey:
         ]
         return [line for _, line in sorted(waits)]
 
-    def _flow(self) -> list[Line]:
+    def _latest_mail(self) -> list[Line]:
         # Of a message's copies the sender's comes last and wins: its thread has all the replies.
         copies = [(name, each) for name, glance in self._glances.items() for each in glance.recent]
         copies.sort(key=lambda copy: copy[1]["folder"] == "sent")
         once = {record["id"]: (name, record) for name, record in copies}.values()
-        return [_mail_line(*copy) for copy in nlargest(_FLOWING, once, lambda c: c[1]["time"])]
+        return [
+            _mail_line(*copy) for copy in nlargest(_LATEST_MESSAGES, once, lambda c: c[1]["time"])
+        ]
 
 
 def look_into(box: Box) -> Lists:
-    """One box's mail, under its status."""
+    """List one box's mail, with its status as the title."""
     status = box.status()
-    records, total = box.newest(_FOLDERS, _LISTED)
+    records, total = box.newest(_FOLDERS, _MOST_LINES)
     title = f"{status['box']}: {status['state']} · {status['unread']:,} unread of {total:,}"
     lines = [Line(status["box"], record["id"], row(record)) for record in records]
     return [(f"{title} · doorbell {status['doorbell']}: {status['why']}", lines)]
 
 
 def _glance(box: Box, version: tuple[int, int]) -> _Glance:
-    recent = [record for folder in _FOLDERS for record in box.records(folder, _FLOWING)]
-    oldest = box.records("waiting")[-_LISTED:]
+    recent = [record for folder in _FOLDERS for record in box.records(folder, _LATEST_MESSAGES)]
+    oldest = box.records("waiting")[-_MOST_LINES:]
     return _Glance(version, recent, [(each, box.receipts(each["id"])) for each in oldest])
 
 
@@ -139,7 +143,9 @@ def _wait_line(name: str, question: Record, receipt: Receipt) -> Line:
 def _mail_line(name: str, record: Record) -> Line:
     mark = "!" if record.get("priority") == "interrupt" else "?" if "expect" in record else ""
     # A long address is cut, and must not lose the word that says it is not a box.
-    sender = "(external) " * record["external"] + record["from"].removesuffix(" (external)")
+    sender = record["from"].removesuffix(" (external)")
+    if record["external"]:
+        sender = f"(external) {sender}"
     cells = [
         (age(record["time"]), "dim"),
         _name(sender),
