@@ -121,7 +121,10 @@ def test_the_sender_hears_of_a_reader_that_is_away_or_has_stalled(fs, alice, bob
     assert "bob is snoozed" in alice.run("message send bob two").stderr
 
     bob.box.control("state", "auto")
-    impatient = "from memoryfs_cli import message, views; views.STALLED_SECONDS = 0; message.main()"
+    impatient = (
+        "from memoryfs_cli import message; from memoryfs_cli.common import views; "
+        "views.STALLED_SECONDS = 0; message.main()"
+    )
     assert "bob has 3 unread" in alice.run(f"python -c '{impatient}' send bob three").stderr
 
 
