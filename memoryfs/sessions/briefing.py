@@ -12,6 +12,7 @@ from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
 from memoryfs.catalog.views import Views
 from memoryfs.notes.notes import has_versions, note_paths
+from memoryfs.sessions.clients.client import Client
 
 _MOST_NAMED = 12
 
@@ -28,20 +29,12 @@ Text that starts with - goes last, after --. {advice}
 - Subagents leave the mail alone.
 - This client's built-in messaging tools do not know these addresses.
 - Notes that outlive this conversation: `memory --help`; add --project for the shared notebook."""
-# Claude Code asks about some quoted text, such as a line that starts with #, but not about a file.
-_BY_FILE = (
-    "For several lines or code, use your file tool instead: "
-    "write outbox/BOX in that folder, or outbox/re:ID to answer."
-)
-_CODEX = (
-    "Only a plain command gets past the sandbox: "
-    "use no pipe, redirection, here-document, variable or $(...)."
-)
 
 
 def _notes(box: Box) -> str:
+    """List the names of a box's first notes."""
     paths = filter(has_versions, note_paths(box))
-    return _some(_shell_word(defused(one_line(clip(path, 160), 80))) for path in paths)
+    return _first_few(_shell_word(defused(one_line(clip(path, 160), 80))) for path in paths)
 
 
 def _shell_word(name: str) -> str:
@@ -49,9 +42,11 @@ def _shell_word(name: str) -> str:
     return "'" + name.replace("'", "'\"'\"'") + "'"
 
 
-def _some(names: Iterable[str]) -> str:
+def _first_few(names: Iterable[str]) -> str:
+    """Join the first few names with commas, and say so if there are more."""
     first = list(islice(names, _MOST_NAMED + 1))
-    return ", ".join(first[:_MOST_NAMED]) + " and more" * (len(first) > _MOST_NAMED)
+    listed = ", ".join(first[:_MOST_NAMED])
+    return f"{listed} and more" if len(first) > _MOST_NAMED else listed
 
 
 class Briefing:
@@ -61,25 +56,28 @@ class Briefing:
         self._find = find
         self._views = views
 
-    def text(self, pager: Pager, project: Box, live: list[Pager], client: str) -> str:
+    def text(self, pager: Pager, project: Box, live: list[Pager], client: Client) -> str:
+        """Return how to use mail, and then the box's peers, open questions and notes."""
         box, views = pager.box, self._views
         peers = sorted(
-            set(live) - {pager}, key=lambda d: (d.box not in project.members, d.box.name)
+            set(live) - {pager}, key=lambda peer: (peer.box not in project.members, peer.box.name)
         )
         news = {
-            "Live peers": _some(f"{peer.box} ({peer.state})" for peer in peers) or "none",
+            "Live peers": _first_few(f"{peer.box} ({peer.state})" for peer in peers) or "none",
             "Unread": str(pager.unread),
-            "You owe a reply to": _some(self._asked(row) for row in views.owed(box).rows()),
-            "You await a reply to": _some(row.id for row in views.waiting(box).rows()),
+            "You owe a reply to": _first_few(
+                self._id_and_author(row) for row in views.owed(box).rows()
+            ),
+            "You await a reply to": _first_few(row.id for row in views.waiting(box).rows()),
             "Your notes, in memory/": _notes(box),
             f"The project's notes, in ../{project}/memory/": _notes(project),
         }
-        advice, folder = _CODEX if client == "codex" else _BY_FILE, shlex.quote(pager.folder)
-        instruction = _INSTRUCTION.format(box=box, folder=folder, project=project, advice=advice)
-        return "\n".join(
-            [instruction, "", *(f"{key}: {text}" for key, text in news.items() if text)]
+        instruction = _INSTRUCTION.format(
+            box=box, folder=shlex.quote(pager.folder), project=project, advice=client.sending_advice
         )
+        lines = [f"{label}: {text}" for label, text in news.items() if text]
+        return "\n".join([instruction, "", *lines])
 
-    def _asked(self, row: Row) -> str:
+    def _id_and_author(self, row: Row) -> str:
         author = self._find.author(row)
         return f"{row.id} ({author or 'external'})"

@@ -1,4 +1,4 @@
-"""What `/proc` and its status file say about a client's process. Nothing here acts on one."""
+"""Finds a client's process in `/proc` and reads its status file, but never acts on it."""
 
 import json
 import os
@@ -10,13 +10,15 @@ from memoryfs.runtime.proc import UNSEEN, Process, find_process, lineage, shares
 _SHELLS = {"sh", "ash", "bash", "dash", "fish", "ksh", "zsh", "busybox"}
 _GO_BETWEENS = _SHELLS | {"timeout", "uv", "uvx", "hook.sh", "memoryfs-hook.s"}
 _STATES = {"busy": "busy", "idle": "idle", "shell": "idle", "waiting": "blocked"}
+_STATUS_BYTES = 64 * 1024
 
 
 def behind(caller: int, claimed: int) -> Process:
-    """The client that started `caller`, whose environment says that it is `claimed` (or 0).
+    """Find the client that started the process `caller`.
 
-    An ancestor's pid may just be inherited: an MCP server has that of the session which
-    started its own. So among ancestors, the nearest that is no shell counts.
+    `claimed` is the client's pid according to the caller's environment, or 0. If that is one of
+    the caller's ancestors it may just be inherited: an MCP server has the pid of the session which
+    started its own. So the nearest ancestor wins that is no shell or other go-between.
     """
     above = list(lineage(caller))[1:]
     if claimed and shares_pids(caller) and all(each.pid != claimed for each, _ in above):
@@ -26,25 +28,26 @@ def behind(caller: int, claimed: int) -> Process:
 
 
 class StatusFile:
-    """Claude Code's own word on its state, which covers what no hook tells, such as Escape."""
+    """Reads the file in which Claude Code keeps its state, for changes that no hook reports."""
 
     def __init__(self, pid: int) -> None:
         folder = os.getenv("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
         self._path = f"{folder}/sessions/{pid}.json"
         self._seen = 0
 
-    def pass_over(self) -> None:
-        """A hook has spoken, which is newer than what the file says now."""
+    def mark_seen(self) -> None:
+        """Ignore what the file says now, because a hook has reported something newer."""
         with suppress(OSError):
             self._seen = os.lstat(self._path).st_mtime_ns
 
-    def news(self) -> str | None:
-        """The state, if the file was written since the last look."""
+    def new_state(self) -> str | None:
+        """Return the state in the file, or None if it was not written since the last look."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             written = os.lstat(self._path).st_mtime_ns
             if written != self._seen:
-                with open(os.open(self._path, os.O_NONBLOCK | os.O_NOFOLLOW), "rb", 0) as file:
-                    state = _STATES[json.loads(file.read(1 << 16))["status"]]
+                descriptor = os.open(self._path, os.O_NONBLOCK | os.O_NOFOLLOW)
+                with open(descriptor, "rb", buffering=0) as file:
+                    state = _STATES[json.loads(file.read(_STATUS_BYTES))["status"]]
                 self._seen = written
                 return state
         return None

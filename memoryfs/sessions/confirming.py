@@ -1,9 +1,9 @@
 """The rule that mail stays due until it has reached the model in a session's own conversation.
 
-Whoever reads in a live session's box leaves a handover. It becomes *shown* when a hook prints it,
-or sees it whole in a tool's output, and is confirmed when the model next answers. Any other
-handover is given back: the mail is unread again. In doubt it is given back, since a repeat is
-harmless and a skip is not. What each client's events prove is for `hook_formats` to say.
+Reading a message or a notice in a live session's box leaves a record, called a handover. It
+becomes *shown* when a hook prints the text, or sees it whole in a tool's output, and is confirmed
+when the model next answers. Any other handover is given back: the mail is unread again. In doubt
+it is given back, since a repeat is harmless and a skip is not. `HookCall` says what a call proves.
 """
 
 from contextlib import suppress
@@ -17,9 +17,10 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.handovers import Handover, Handovers
 from memoryfs.catalog.finding import Finder
 from memoryfs.maildirs.marks import Marks
-from memoryfs.sessions.hook_formats import HookCall, Moment
+from memoryfs.sessions.clients.client import Moment
+from memoryfs.sessions.hook_call import HookCall
 
-_COMPARE_SECONDS = 1  # A hook has three.
+_COMPARE_SECONDS = 1  # A client waits three seconds for a hook.
 
 
 class Confirming:
@@ -31,12 +32,12 @@ class Confirming:
         self._marks = marks
 
     async def review(self, call: HookCall, pager: Pager) -> None:
-        """Settle the box's handovers by what this event proves."""
+        """Confirm, keep or give back each of the box's handovers, by what this call proves."""
         if call.moment in (Moment.ASIDE, Moment.PERMISSION):
             return
         # A notification can join a turn that is under way, whose next request is still to come.
         joins_turn = (
-            call.moment is Moment.PROMPT and pager.reported == "busy" and not call.is_humans
+            call.moment is Moment.PROMPT and pager.reported == "busy" and not call.is_from_human
         )
         if call.follows_an_answer:
             self.confirm_shown(pager)
@@ -45,32 +46,32 @@ class Confirming:
         if call.moment in (Moment.PROMPT, Moment.TOOL) and self._handovers.of(pager.box):
             await self.look_for_whole(pager, call.shown)
         gave_back = self.give_back(pager, shown_too=False)
-        # Not after a failure, where each ring would start another request that fails.
+        # Ring again only after a normal stop. After a failure, each ring would start another
+        # request that fails.
         if gave_back and call.moment in (Moment.STOP, Moment.FINAL_STOP):
             pager.doorbell.forget()
             pager.doorbell.notice_arrived()  # The doorbell ignores this if there is none.
             pager.wake_readers()
 
     def confirm_shown(self, pager: Pager) -> None:
-        """The model has answered, so it got all that was in its conversation."""
+        """Confirm what was shown. The model has answered, so it got its whole conversation."""
         for handover in self._handovers.of(pager.box):
             if handover.is_shown:
                 self._handovers.drop(pager.box, handover.key)
 
     def doubt_shown(self, pager: Pager) -> None:
-        """The turn broke off, so what was shown in it may never have been sent to the model."""
+        """Count nothing as shown. The turn broke off, so the model may never have got it."""
         for handover in self._handovers.of(pager.box):
             handover.is_shown = False
 
     async def look_for_whole(self, pager: Pager, text: str) -> None:
-        """Count as shown what stands whole in `text`, which is about to go to the model."""
+        """Mark as shown each handover that is whole in `text`, which the model gets next."""
         transcript = Transcript(text)
         with trio.move_on_after(_COMPARE_SECONDS):
             for handover in self._handovers.of(pager.box):
                 with suppress(OSError, Refusal):
-                    handover.is_shown = handover.is_shown or await self._is_in(
-                        transcript, pager, handover
-                    )
+                    if not handover.is_shown:
+                        handover.is_shown = await self._is_in(transcript, pager, handover)
 
     def give_back(self, pager: Pager, shown_too: bool = True) -> bool:
         """Make unconfirmed mail and notices due again, and tell whether there were any."""
@@ -88,6 +89,7 @@ class Confirming:
         return True
 
     async def _is_in(self, transcript: Transcript, pager: Pager, handover: Handover) -> bool:
+        """Tell whether the transcript has the whole of the handover's message or notice."""
         if handover.is_notice:
             return transcript.has_notice(handover.key)
         if not (row := self._find.get(pager.box, handover.key)):

@@ -1,4 +1,4 @@
-"""What each hook does."""
+"""Answers hooks: starts and ends sessions, notes their state and shows them their mail."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ from memoryfs.maildirs.freshness import Freshness
 from memoryfs.runtime.proc import Process
 from memoryfs.sessions import client_process, schedules
 from memoryfs.sessions.briefing import Briefing
+from memoryfs.sessions.clients.client import CONTEXT_BYTES, Moment
 from memoryfs.sessions.confirming import Confirming
-from memoryfs.sessions.hook_formats import CONTEXT_BYTES, HookCall, Moment
+from memoryfs.sessions.hook_call import HookCall
 from memoryfs.sessions.idle_notices import IdleNotices
 from memoryfs.sessions.sessions import LiveSession, Sessions
 
@@ -23,11 +24,11 @@ _START_FIRST = "?start\n"  # asks the hook to send the same payload through `ses
 
 @dataclass(frozen=True)
 class HookAnswer:
-    """`text` is a line for the hook itself and then the client's JSON, or nothing at all."""
+    """The reply to a hook, and what to do once the hook has printed it or has gone."""
 
-    text: str = ""
-    ack: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint  # The hook has printed it.
-    release: Callable[[], None] = lambda: None
+    text: str = ""  # empty, or a line for the hook itself and then the JSON for its client
+    ack: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint  # called once it is printed
+    release: Callable[[], None] = lambda: None  # called when the hook closes the file
 
 
 class Hooks:
@@ -54,6 +55,7 @@ class Hooks:
         self._idle_notices = idle_notices
 
     async def answer(self, request: bytes, caller: int) -> HookAnswer:
+        """Act on the request that the process `caller` wrote to `.hook`, and return the reply."""
         call = HookCall.parse(request)
         if not call:
             return HookAnswer()
@@ -61,24 +63,22 @@ class Hooks:
             return HookAnswer(_START_FIRST if call.moment is Moment.PROMPT else "")
         await self._freshness.wait(live.pager.box)
         await self._confirming.review(call, live.pager)
-        if live not in self._sessions.live:
+        if live not in self._sessions.live:  # It ended while this call waited.
             return HookAnswer()
-        schedules.remember(self._boxes, live.pager.box, call.scheduled_prompts)
+        scheduled = call.client.scheduled_prompts(call.payload)
+        schedules.remember(self._boxes, live.pager.box, scheduled)
         match call.moment:
             case Moment.START:
-                return HookAnswer(
-                    f"{live.pager.box}\n{call.adding(self._briefing_for(call, live))}\n"
-                )
+                briefing = call.context_answer(self._briefing_for(call, live))
+                return HookAnswer(f"{live.pager.box}\n{briefing}\n")
             case Moment.PROMPT:
-                self._prompted(call, live)
+                self._begin_turn(call, live)
                 return await self._deliver(call, live)
             case Moment.TOOL:
                 live.report("busy")
                 return await self._deliver(call, live)
-            case Moment.STOP if (
-                first := next(self._claims.unclaimed(live.pager), None)
-            ) and first.priority > 0:
-                return await self._hold(call, live)
+            case Moment.STOP if self._has_urgent_mail(live):
+                return await self._keep_going(call, live)
             case Moment.END if not call.clears:
                 self._sessions.end(live)
                 self._sessions.discard(live.pager.box)
@@ -91,12 +91,13 @@ class Hooks:
         return HookAnswer()
 
     def _session_of(self, call: HookCall, caller: int) -> LiveSession | None:
+        """Find the session that a call comes from, starting or reviving it if the call allows."""
         if call.can_start:
             live = self._sessions.start(call, _process(call, caller))
             live.needs_briefing = call.moment is not Moment.START
             return live
         found = [live for live in self._sessions.live if live.session.id == call.id]
-        if len(found) > 1:
+        if len(found) > 1:  # The conversation is open in several processes.
             process = _process(call, caller)
             found.sort(key=lambda live: live.session.process != process)
         if not found and call.moment is Moment.PROMPT:
@@ -108,22 +109,31 @@ class Hooks:
         pagers = [each.pager for each in self._sessions.live]
         return self._briefing.text(live.pager, project, pagers, call.client)
 
-    def _prompted(self, call: HookCall, live: LiveSession) -> None:
+    def _begin_turn(self, call: HookCall, live: LiveSession) -> None:
+        """Mark the session busy, and note whether a person or only a notice prompted it."""
         pager = live.pager
         live.report("busy")
-        for_notices = bool(pager.notices.texts) and not pager.unread
-        is_humans = call.is_humans and not schedules.knows(pager.box, call.payload.text("prompt"))
-        self._idle_notices.turn(pager).is_echo = for_notices and not is_humans
-        if is_humans:
+        has_only_notices = bool(pager.notices.texts) and not pager.unread
+        is_from_human = call.is_from_human and not schedules.knows(
+            pager.box, call.payload.text("prompt")
+        )
+        self._idle_notices.turn(pager).is_echo = has_only_notices and not is_from_human
+        if is_from_human:
             self._guard.human_spoke(pager.box)
 
-    async def _hold(self, call: HookCall, live: LiveSession) -> HookAnswer:
+    def _has_urgent_mail(self, live: LiveSession) -> bool:
+        first = next(self._claims.unclaimed(live.pager), None)
+        return first is not None and first.priority > 0
+
+    async def _keep_going(self, call: HookCall, live: LiveSession) -> HookAnswer:
+        """Answer a stop so that the turn goes on, with the urgent mail or a line about it."""
         live.report("busy")
         if call.takes_mail:
             return await self._deliver(call, live)
-        return HookAnswer(f"\n{call.prompting(live.pager.page().strip())}\n")
+        return HookAnswer(f"\n{call.client.prompt_answer(live.pager.page().strip())}\n")
 
     async def _deliver(self, call: HookCall, live: LiveSession) -> HookAnswer:
+        """Answer with as much unread mail as fits, after the briefing if that is still due."""
         if not call.takes_mail:
             return HookAnswer()
         opening = f"{self._briefing_for(call, live)}\n\n" if live.needs_briefing else ""
@@ -136,10 +146,11 @@ class Hooks:
             return HookAnswer()
         text = opening + str(await claim.text(budget), "utf-8")
         return HookAnswer(
-            f"\n{call.adding(text)}\n", partial(claim.ack, is_shown=True), claim.release
+            f"\n{call.context_answer(text)}\n", partial(claim.ack, is_shown=True), claim.release
         )
 
 
 def _process(call: HookCall, caller: int) -> Process:
-    # Another client's hook may have inherited the variable from a Claude Code above it.
-    return client_process.behind(caller, call.caller.pid if call.client == "claude" else 0)
+    """Find the process of the client whose hook is the process `caller`."""
+    claimed = call.caller.pid if call.client.exports_pid else 0
+    return client_process.behind(caller, claimed)

@@ -1,12 +1,14 @@
-"""Which session a command runs in."""
+"""Finds out which session a command runs in."""
 
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.runtime.proc import UNSEEN, shares_pids
 from memoryfs.sessions import client_process
+from memoryfs.sessions.clients import CLIENTS, conversation_ids
 from memoryfs.sessions.hook_formats import Fields
 from memoryfs.sessions.sessions import LiveSession, Sessions
 
+_CLIENTS_WITH_STALE_IDS = {name for name, client in CLIENTS.items() if client.has_stale_ids}
 _NO_BOX = (
     "this agent session has no box, since no hook reported its start; "
     "run `memoryfs install-hook` and resume it, or name a box with --box"
@@ -22,9 +24,12 @@ class Identity:
         self._sessions = sessions
 
     def identify(self, question: Fields, caller: int) -> dict[str, object]:
-        """The answer to `memoryfs_cli.session.current`: a session, an error or nothing."""
+        """Answer `memoryfs_cli.session.current` with the caller's session or an error.
+
+        The answer is empty if the caller is in no session, or has named a seat of its own.
+        """
         found, seat = self._candidates(question, caller), question.text("seat")
-        if not found and not question.ids:
+        if not found and not conversation_ids(question):
             return {}
         if len({each.pager for each in found}) != 1:
             # A seat that a live session holds was probably inherited from it.
@@ -38,27 +43,31 @@ class Identity:
         return {"box": box.name, "project": project.name, "pid": pid or None}
 
     def _candidates(self, question: Fields, caller: int) -> list[LiveSession]:
-        ids = question.ids
-        # An id that a session did not inherit belongs to another client, started from its shell.
-        possible = [
-            live
-            for live in self._sessions.live
-            if all(
-                live.session.inherited.get(c) == ids[c] for c in ids.keys() - {live.session.client}
-            )
-        ]
+        """Return the live sessions that fit the caller's conversation ids, or else its process."""
+        ids = conversation_ids(question)
+        possible = [live for live in self._sessions.live if _inherited_other_ids(live, ids)]
         if not possible:
             return []
         named = [live for live in possible if live.session.id == ids.get(live.session.client)]
         processes = {client_process.behind(caller, question.pid)} - {UNSEEN}
-        if named:
+        if named:  # If the conversation is open in several processes, prefer the caller's.
             return sorted(named, key=lambda live: live.session.process not in processes)[:1]
-        # Claude Code's long-lived children keep an id from before `/clear`, or get a made-up one.
-        if earlier := self._records.latest(ids.get("claude", "")):
-            processes.add(earlier.process)
+        # An id that names no live session rules out its client, unless it may just be stale.
+        for client in _CLIENTS_WITH_STALE_IDS:
+            if earlier := self._records.latest(ids.get(client, "")):
+                processes.add(earlier.process)
+        ruled_out = ids.keys() - _CLIENTS_WITH_STALE_IDS
         return [
             live
             for live in possible
-            if live.session.process in processes
-            and (live.session.client == "claude" or live.session.client not in ids)
+            if live.session.process in processes and live.session.client not in ruled_out
         ]
+
+
+def _inherited_other_ids(live: LiveSession, ids: dict[str, str]) -> bool:
+    """Tell whether the session started with all of `ids` that belong to other clients.
+
+    If it did not, the caller runs in another client, which was started from the session's shell.
+    """
+    other_clients = ids.keys() - {live.session.client}
+    return all(live.session.inherited.get(client) == ids[client] for client in other_clients)

@@ -1,4 +1,4 @@
-"""Notices to those who wait for a box that goes idle or ends."""
+"""Sends a notice to those who wait for a box when it goes idle or its session ends."""
 
 from collections import defaultdict
 from itertools import islice
@@ -19,13 +19,18 @@ _MOST_QUESTIONS = 200
 
 
 class Turn:
+    """One stretch of an agent's work, from when its box becomes busy until it is idle."""
+
     def __init__(self) -> None:
         self.began = now()
-        self.is_echo = False  # only a notice started it
-        self.told: set[tuple[str, bool]] = set()  # open questions, and whether they were unread
+        self.is_echo = False  # whether only a notice started it
+        # The open questions when the box last went idle: each one's id, and whether it was unread.
+        self.told: set[tuple[str, bool]] = set()
 
 
 class IdleNotices:
+    """Tells a box's followers, and those to whom it owes a reply, that it has stopped working."""
+
     def __init__(self, follows: Follows, find: Finder, views: Views, pagers: Pagers) -> None:
         self._follows = follows
         self._find = find
@@ -34,10 +39,11 @@ class IdleNotices:
         self._turns: WeakKeyDictionary[Pager, Turn] = WeakKeyDictionary()
 
     def turn(self, pager: Pager) -> Turn:
-        """The box's present turn, or its last."""
+        """Return the box's present turn, or its last one if it is idle."""
         return self._turns.setdefault(pager, Turn())
 
     def state_reported(self, event: StateReported) -> None:
+        """Begin a turn, or send the notices for one that has ended."""
         pager, before = event.pager, event.before
         turn = self.turn(pager)
         if pager.reported in _WORKING and before not in _WORKING:
@@ -45,17 +51,18 @@ class IdleNotices:
         elif pager.reported == "dormant":
             self._tell(pager, "ended", self._owed(pager), self._follows.followers(pager.box))
         elif pager.reported == "idle" and before in _WORKING:
-            # A listener is about to wake the box for what it has not read.
+            # Leave out unread questions if a listener is about to wake the box for them.
             owed = [row for row in self._owed(pager) if not (row.unread and pager.listening)]
             new = [row for row in owed if (row.id, row.unread) not in turn.told]
             turn.told = {(row.id, row.unread) for row in owed}
-            # Else two boxes that follow each other would take turns for ever.
+            # Followers do not hear of a turn that a notice started and that sent nothing.
+            # Otherwise two boxes that follow each other would wake each other for ever.
             is_news = not turn.is_echo or self._has_sent(pager)
-            self._tell(
-                pager, "went idle", new, self._follows.followers(pager.box) if is_news else []
-            )
+            followers = self._follows.followers(pager.box) if is_news else []
+            self._tell(pager, "went idle", new, followers)
 
     def _tell(self, pager: Pager, what: str, owed: list[Row], followers: list[Box]) -> None:
+        """Send one notice to each follower and to each author of an `owed` question."""
         asked: dict[Box, list[str]] = defaultdict(list, {box: [] for box in followers})
         for row in owed:
             if author := self._find.author(row):
@@ -69,8 +76,9 @@ class IdleNotices:
             waiting.wake_readers()
 
     def _owed(self, pager: Pager) -> list[Row]:
-        return list(islice(self._views.owed(pager.box).rows(True), _MOST_QUESTIONS))
+        return list(islice(self._views.owed(pager.box).rows(newest_first=True), _MOST_QUESTIONS))
 
     def _has_sent(self, pager: Pager) -> bool:
+        """Tell whether the box has sent mail since its turn began."""
         newest = next(self._views.place(pager.box, Place.SENT).rows(newest_first=True), None)
         return newest is not None and newest.stamp >= self.turn(pager).began

@@ -1,13 +1,23 @@
-"""Choosing a free name for the box of a new session or project."""
+"""Chooses and makes the boxes of sessions and projects."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from memoryfs.base.names import login_box_name
+from memoryfs.base.names import is_box_name, login_box_name
+from memoryfs.base.text import quoted
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
-from memoryfs.boxes.session_records import SessionRecords
+from memoryfs.boxes.session_records import Session, SessionRecords
 from memoryfs.maildirs.lifecycle import BoxLifecycle
 from memoryfs.sessions import addresses
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The address that was chosen for a session, and how it came to get that one."""
+
+    address: str
+    takes_seat: bool = False  # whether it is a seat, a box asked for by name, new to the session
+    notice: str = ""  # tells the session why it did not get the address that it wanted
 
 
 class Roster:
@@ -18,16 +28,60 @@ class Roster:
         self._records = records
         self._lifecycle = lifecycle
 
-    def new_address(self, root: str, client: str, id: str) -> str:
-        return next(filter(self._is_unused, addresses.session_names(root, client, id)))
+    def choose(self, session: Session, before: Session | None, held: list[Box]) -> Placement:
+        """Choose an address: the seat that the session asks for, its earlier one, or a new one.
+
+        `before` is the session that it continues. `held` are the boxes of other live conversations.
+        """
+        wants_seat = bool(session.seat) and not (before and before.seat == session.seat)
+        earlier = before.address if before else ""
+        wanted = session.seat.strip().lower() if wants_seat else earlier
+        obstacle = self._obstacle(wanted, held) if wanted else ""
+        if wanted and not obstacle:
+            address = wanted
+        elif before and not self._obstacle(earlier, held):
+            address = earlier
+        else:
+            names = addresses.session_names(session.root, session.client, session.id)
+            address = next(filter(self._is_unused, names))
+        if obstacle:
+            notice = f"{quoted(wanted)} {obstacle}, so this session is {address}"
+            return Placement(address, notice=notice)
+        return Placement(address, takes_seat=wants_seat)
+
+    def move_in(self, session: Session) -> Box:
+        """Record the session as live, and return its box, which joins the project's."""
+        self._records.record(session, live=True)
+        box = self._get_or_make(session.address)
+        self._boxes.save(box, replace(box.properties, session=session.id))
+        if (project := self.project(session.root)) is not box:
+            self._boxes.join(project, box)
+        return box
+
+    def subscribe(self, box: Box, group_name: str) -> None:
+        """Make the box a member of a group, which is made if there is none."""
+        if (group := self._get_or_make(group_name)) is not box:
+            self._boxes.join(group, box)
 
     def project(self, root: str) -> Box:
-        """The box of the project in the folder `root`, which is made if there is none."""
+        """Return the box of the project in the folder `root`, which is made if there is none."""
         if box := self._boxes.project_at(root):
             return box
         box = self._lifecycle.make(next(filter(self._is_unused, addresses.project_names(root))))
         self._boxes.save(box, replace(box.properties, project=root))
         return box
+
+    def _obstacle(self, name: str, held: list[Box]) -> str:
+        """Say why a session cannot have this address, or return "" if it can."""
+        box = self._boxes.get(name)
+        if not box and not self._boxes.is_free(name):
+            return "was another box's name" if is_box_name(name) else "cannot name a box"
+        if box in held:
+            return "is held by a live session"
+        return ""
+
+    def _get_or_make(self, name: str) -> Box:
+        return self._boxes.get(name) or self._lifecycle.make(name)
 
     def _is_unused(self, name: str) -> bool:
         is_free = self._boxes.is_free(name) and name != login_box_name()

@@ -1,4 +1,4 @@
-"""The live sessions: how each gets its box, what state it is in, and how it ends."""
+"""Tracks the live sessions from their start to their end. `roster` chooses their boxes."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,9 +8,7 @@ import trio
 from memoryfs.attention.pager import Pager
 from memoryfs.attention.pagers import Pagers
 from memoryfs.base.config import Config
-from memoryfs.base.names import is_box_name
 from memoryfs.base.refusal import Refusal
-from memoryfs.base.text import quoted
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.session_records import Session, SessionRecords
@@ -18,8 +16,9 @@ from memoryfs.maildirs.lifecycle import BoxLifecycle
 from memoryfs.runtime.proc import Process
 from memoryfs.sessions.addresses import simplified
 from memoryfs.sessions.client_process import StatusFile
+from memoryfs.sessions.clients import conversation_ids
 from memoryfs.sessions.confirming import Confirming
-from memoryfs.sessions.hook_formats import HookCall
+from memoryfs.sessions.hook_call import HookCall
 from memoryfs.sessions.roster import Roster
 
 _PATROL_SECONDS = 1
@@ -29,17 +28,22 @@ _MOST_GROUPS = 100
 
 @dataclass(eq=False)
 class LiveSession:
+    """A session whose client is running, with what the server keeps about it in memory."""
+
     session: Session
     pager: Pager
     status_file: StatusFile
-    needs_briefing: bool = False
+    needs_briefing: bool = False  # It started at a prompt, so the next answer must brief it.
 
     def report(self, state: str) -> None:
-        self.status_file.pass_over()
+        """Set the box's state to one that a hook has reported."""
+        self.status_file.mark_seen()
         self.pager.report(state)
 
 
 class Sessions:
+    """Starts and ends sessions, knows which are live, and removes the boxes they leave unused."""
+
     def __init__(
         self,
         config: Config,
@@ -64,14 +68,16 @@ class Sessions:
 
     @property
     def live(self) -> list[LiveSession]:
-        """Without those whose box was removed under them."""
+        """The live sessions. One whose box has been removed is forgotten."""
         self._live = [each for each in self._live if each.pager.box.exists]
         return self._live
 
     def boxes(self) -> list[Box]:
+        """Return each box that has a live session, once."""
         return list(dict.fromkeys(each.pager.box for each in self.live))
 
     def project(self, session: Session) -> Box:
+        """Return the box of the session's project."""
         return self._roster.project(session.root)
 
     def start(self, call: HookCall, process: Process) -> LiveSession:
@@ -82,22 +88,33 @@ class Sessions:
                 return live
         caller = call.caller
         seat = caller.text("seat") or simplified(caller.text("agent"))
-        fresh = Session(call.id, process, call.client, "", caller.text("root"), seat, caller.ids)
+        session = Session(
+            call.id,
+            process,
+            call.client.name,
+            address="",
+            root=caller.text("root"),
+            seat=seat,
+            inherited=conversation_ids(caller),
+        )
         before = self._records.latest(call.id)
         if call.clears and (cleared := self._records.latest_in(process)):
-            self._records.record(before := cleared, live=False)
+            # After `/clear`, the new conversation takes over the box of the one that it replaces.
+            before = cleared
+            self._records.record(cleared, live=False)
             self._live = [each for each in self._live if each.session != cleared]
         if before:
-            fresh.root = before.root
-        return self._place(fresh, before, caller.text("groups"))
+            session.root = before.root
+        return self._place(session, before, caller.text("groups"))
 
     def revive(self, id: str, process: Process) -> LiveSession | None:
-        """Go on with a known conversation for which no start was reported."""
+        """Make a known conversation live again, although no hook has reported its start."""
         if before := self._records.latest(id):
             return self._place(replace(before, process=process), before)
         return None
 
     def end(self, live: LiveSession) -> None:
+        """End a session. Its box goes dormant and leaves the project, unless another uses it."""
         box = live.pager.box
         self._live.remove(live)
         box.has_session = box in self.boxes()
@@ -110,7 +127,7 @@ class Sessions:
                 self._boxes.leave(project, box)
 
     def discard(self, box: Box) -> None:
-        """Remove the box if only an ended session had any use for it."""
+        """Remove a box that was made for a session, if that has ended and nothing needs it."""
         is_spare = box.properties.session and not (box.properties.seat or box.properties.project)
         if is_spare and box not in self.boxes() and not box.members:
             was_renamed = box.number in self._boxes.former_names.values()
@@ -119,79 +136,57 @@ class Sessions:
                 self._lifecycle.remove(box)
 
     def sweep(self) -> None:
+        """Remove every box that ended sessions have left unused."""
         self.patrol()
         for box in list(self._boxes):
             self.discard(box)
 
     def patrol(self) -> None:
-        """Catch up with what no hook tells."""
+        """Notice what no hook reports: a client that has died, or a change in its status file."""
         for live in list(self.live):
             if live.session.process.has_ended:
                 self.end(live)
-            elif state := live.status_file.news():
+            elif state := live.status_file.new_state():
                 live.pager.report(state)
 
     async def run(self) -> None:
+        """Patrol often and sweep now and then, for as long as the server runs."""
         while True:
             for _ in range(_SWEEP_SECONDS // _PATROL_SECONDS):
                 self.patrol()
                 await trio.sleep(_PATROL_SECONDS)
-            with suppress(Refusal, OSError):  # What a full disk keeps now goes the next time.
+            with suppress(Refusal, OSError):  # On a full disk, the next sweep tries again.
                 self.sweep()
 
     def _add(self, session: Session, box: Box) -> LiveSession:
         box.has_session = True
-        self._live.append(
-            LiveSession(session, self._pagers.of(box), StatusFile(session.process.pid))
-        )
-        return self._live[-1]
-
-    def _place(self, session: Session, before: Session | None, groups: str = "") -> LiveSession:
-        wants_seat = bool(session.seat) and not (before and before.seat == session.seat)
-        wish = session.seat.strip().lower() if wants_seat else before.address if before else ""
-        obstacle = self._obstacle(wish, session) if wish else ""
-        if wish and not obstacle:
-            session.address = wish
-        elif before and not self._obstacle(before.address, session):
-            session.address = before.address
-        else:
-            session.address = self._roster.new_address(session.root, session.client, session.id)
-        is_new = not (before and self._boxes.get(session.address))
-        live = self._move_in(session)
-        if obstacle:
-            live.pager.notify(f"{quoted(wish)} {obstacle}, so this session is {session.address}")
-        elif wants_seat:
-            self._boxes.save(live.pager.box, replace(live.pager.box.properties, seat=True))
-        for name in groups.lower().replace(",", " ").split()[:_MOST_GROUPS] if is_new else ():
-            self._subscribe(live.pager, name)
+        live = LiveSession(session, self._pagers.of(box), StatusFile(session.process.pid))
+        self._live.append(live)
         return live
 
-    def _obstacle(self, name: str, session: Session) -> str:
-        box = self._boxes.get(name)
-        if not box and not self._boxes.is_free(name):
-            return "was another box's name" if is_box_name(name) else "cannot name a box"
-        if any(each.pager.box is box and each.session.id != session.id for each in self.live):
-            return "is held by a live session"
-        return ""
-
-    def _move_in(self, session: Session) -> LiveSession:
-        self._records.record(session, live=True)
-        box = self._named(session.address)
-        self._boxes.save(box, replace(box.properties, session=session.id))
-        if (project := self.project(session)) is not box:
-            self._boxes.join(project, box)
+    def _place(self, session: Session, before: Session | None, groups: str = "") -> LiveSession:
+        """Give the session a box and make it live. Only a new one joins `groups`."""
+        held = [each.pager.box for each in self.live if each.session.id != session.id]
+        placement = self._roster.choose(session, before, held)
+        session.address = placement.address
+        is_new = not (before and self._boxes.get(session.address))
+        box = self._roster.move_in(session)
         live = self._add(session, box)
         live.pager.doorbell.forget()
         live.pager.wake_readers()
         live.report("idle")
+        if placement.notice:
+            live.pager.notify(placement.notice)
+        if placement.takes_seat:
+            self._boxes.save(box, replace(box.properties, seat=True))
+        if is_new:
+            self._subscribe(live.pager, groups)
         return live
 
-    def _subscribe(self, pager: Pager, name: str) -> None:
-        try:
-            if (group := self._named(name)) is not pager.box:
-                self._boxes.join(group, pager.box)
-        except Refusal as refusal:
-            pager.notify(f"MEMORYFS_SUBSCRIBE: {refusal}")
-
-    def _named(self, name: str) -> Box:
-        return self._boxes.get(name) or self._lifecycle.make(name)
+    def _subscribe(self, pager: Pager, groups: str) -> None:
+        """Join the groups that MEMORYFS_SUBSCRIBE lists, with a notice for each that is refused."""
+        for name in groups.lower().replace(",", " ").split()[:_MOST_GROUPS]:
+            try:
+                self._roster.subscribe(pager.box, name)
+            except Refusal as refusal:
+                pager.notify(f"MEMORYFS_SUBSCRIBE: {refusal}")

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memoryfs.base.events import Event
 from memoryfs.base.names import is_box_name
 from memoryfs.sessions.addresses import project_names, session_names
-from memoryfs.sessions.hook_formats import MOMENTS, Moment
+from memoryfs.sessions.clients import CLIENTS, conversation_ids
+from memoryfs.sessions.clients.client import Moment
+from memoryfs.sessions.hook_call import HookCall
 
 ID = "06C207aa-36b1-42f9-8818-3a93c04a8ba1"
 quick = settings(derandomize=True, deadline=None, max_examples=150)
@@ -35,7 +36,7 @@ def test_a_sessions_name(root, client, name):
 
 
 @quick
-@given(st.text(), st.text(), st.sampled_from(list(MOMENTS)))
+@given(st.text(), st.text(), st.sampled_from(list(CLIENTS)))
 def test_any_folder_and_id_give_box_names(root, id, client):
     names = [*itertools.islice(session_names(root, client, id), 2)]
     names += itertools.islice(project_names(root), 1, 3)
@@ -46,32 +47,33 @@ def test_any_folder_and_id_give_box_names(root, id, client):
 
 @quick
 @given(
-    st.sampled_from([(client, event) for client in MOMENTS for event in MOMENTS[client]]),
+    st.sampled_from([(client, hook) for client in CLIENTS for hook in CLIENTS[client].moments]),
     st.dictionaries(st.sampled_from(["pid", "ids", "woken", "root", "seat"]), anything),
     st.dictionaries(
         st.sampled_from(["agent_id", "prompt", "source", "status", "loop_count"]), anything
     ),
     text,
 )
-def test_any_fields_give_an_event_whose_answer_keeps_text_as_text(kind, caller, payload, words):
+def test_any_fields_give_a_call_whose_answer_keeps_text_as_text(kind, caller, payload, words):
     client, name = kind
     payload |= {"hook_event_name": name, "session_id": ID, "conversation_id": ID}
     request = f"{json.dumps(caller | {'client': client})}\n{json.dumps(payload, indent=1)}"
 
-    event = Event.parse(request.encode())
+    call = HookCall.parse(request.encode())
 
-    assert (event.id, event.clears) == (ID, payload.get("source") == "clear")
-    assert 0 <= event.caller.pid < 10**8
-    assert event.is_humans or caller.get("woken")
-    for value in (event.caller.text("root"), event.caller.text("seat"), *event.caller.ids.values()):
+    assert (call.id, call.clears) == (ID, payload.get("source") == "clear")
+    assert 0 <= call.caller.pid < 10**8
+    assert call.is_from_human or caller.get("woken")
+    ids = conversation_ids(call.caller)
+    for value in (call.caller.text("root"), call.caller.text("seat"), *ids.values()):
         assert value.encode().decode() == value
     if payload.get("agent_id"):
-        assert event.moment in (Moment.ASIDE, Moment.PERMISSION)
-    answer = json.loads(event.adding(words))
+        assert call.moment in (Moment.ASIDE, Moment.PERMISSION)
+    answer = json.loads(call.context_answer(words))
     assert [*answer.get("hookSpecificOutput", answer).values()][-1] == words
 
 
 @quick
 @given(st.binary() | anything.map(lambda value: json.dumps(value).encode()))
-def test_what_names_no_event_is_none(payload):
-    assert Event.parse(b'{"client": "claude"}\n' + payload) is None
+def test_what_names_no_hook_is_none(payload):
+    assert HookCall.parse(b'{"client": "claude"}\n' + payload) is None
