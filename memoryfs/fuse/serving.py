@@ -18,10 +18,10 @@ async def serve(root: Root, allow_other: bool, stopping: trio.Event) -> None:
     """Serve until `stopping` is set or someone unmounts."""
     bridge = Bridge(root)
     options = {"fsname=memoryfs", "subtype=memoryfs", "noatime"}
+    if allow_other:
+        options.add("allow_other")
     try:
-        pyfuse3.init(
-            bridge, root.services.mount, options | ({"allow_other"} if allow_other else set())
-        )
+        pyfuse3.init(bridge, root.services.mount, options)
     except RuntimeError:
         cause = f"cannot mount at {root.services.mount}; `memoryfs doctor` says what is missing"
         raise Refusal(errno.EIO, cause) from None
@@ -37,6 +37,7 @@ async def serve(root: Root, allow_other: bool, stopping: trio.Event) -> None:
 
 
 async def _end_when(stopping: trio.Event, bridge: Bridge, scope: trio.CancelScope) -> None:
+    """Once `stopping` is set, fail blocked reads, wait for releases to cease, and cancel."""
     await stopping.wait()
     # A release arrives after its close has returned, and is a send that must not be dropped.
     for _ in range(_MOST_DRAINS):

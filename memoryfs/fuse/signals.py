@@ -14,13 +14,18 @@ from memoryfs.runtime.time_slices import TimeSlice
 
 _LOOK_SECONDS = 0.075
 _FIRST_LOOK_SECONDS = 0.002
+_ENDED = b"ZX"  # the states in /proc of a zombie and of a dead thread
 
 
 class BlockedRead:
-    """One blocked read. Requests do not say who reads, so we watch the opener and its children."""
+    """Watches the threads that may be waiting in one blocked read.
+
+    A read request does not say who reads, so these are the file's opener and its descendants.
+    """
 
     def __init__(self, opener: int, mount: str, wake: Callable[[], None], is_first: bool) -> None:
-        self._wake, self._is_first = wake, is_first
+        self._wake = wake
+        self._is_first = is_first
         self.is_interrupted = False
         self._threads: dict[int, WatchedThread] = {}
         for thread in with_descendants([opener]):
@@ -34,32 +39,41 @@ class BlockedRead:
             thread.close()
 
     def look(self) -> None:
-        """Cheap while the reader sleeps: a signal puts it in state D."""
+        """Interrupt the read if a watched thread has ended or got a signal.
+
+        This is cheap while the reader sleeps, because a signal moves it to state D.
+        """
         for thread in self._threads.values():
             if thread.is_asleep():
                 continue
             # A reader that splices is in D from the start, behind a readahead. The kernel has only
-            # a few slots for those, and releases wait for one too. Failed, it asks again directly.
+            # a few slots for those, and releases wait for one too. So we fail its first read,
+            # and the kernel asks again without readahead.
             state = thread.state()
-            if state in b"ZX" or (state == b"D" and self._is_first) or thread.has_signal():
+            if state in _ENDED or (state == b"D" and self._is_first) or thread.has_signal():
                 self.is_interrupted = True
                 self._wake()
 
     def has_ended(self) -> bool:
-        """Asked just before answering, or a killed reader would swallow what it is given."""
+        """Return whether the reader has died or got a signal.
+
+        Ask just before answering, or a killed reader would swallow what it is given.
+        """
         states = ((thread, thread.state()) for thread in self._threads.values())
-        return any(s in b"ZX" or (s != b"S" and thread.has_signal()) for thread, s in states)
+        return any(s in _ENDED or (s != b"S" and thread.has_signal()) for thread, s in states)
 
     def _watch(self, id: int) -> None:
         with suppress(OSError):
             thread = WatchedThread(id)
-            if id in self._threads or thread.state() in b"ZX":
+            if id in self._threads or thread.state() in _ENDED:
                 thread.close()
             else:
                 self._threads[id] = thread
 
 
 class Signals:
+    """Polls all blocked reads for signals: each soon after it blocks, and then at intervals."""
+
     def __init__(self) -> None:
         self.blocked: set[BlockedRead] = set()
         self._new: list[BlockedRead] = []
@@ -80,9 +94,12 @@ class Signals:
             with trio.move_on_at(next_round if self.blocked else float("inf")):
                 await self._arrival.wait()
                 await trio.sleep(_FIRST_LOOK_SECONDS)
-            due, self._new, self._arrival = self.blocked.intersection(self._new), [], trio.Event()
+            due = self.blocked.intersection(self._new)
+            self._new = []
+            self._arrival = trio.Event()
             if trio.current_time() >= next_round:
-                due, next_round = self.blocked, trio.current_time() + _LOOK_SECONDS
+                due = self.blocked
+                next_round = trio.current_time() + _LOOK_SECONDS
             time_slice = TimeSlice()
             for blocked in list(due):
                 if blocked in self.blocked:

@@ -6,10 +6,9 @@ No link can be made here, so no path that the server opens leads out of the fold
 import errno
 import os
 import stat
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, Protocol
 from weakref import WeakValueDictionary
 
 import trio
@@ -28,10 +27,16 @@ WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC  # Any of these flags makes an 
 
 
 class Area:
-    """One such folder with all that is below it. Subclasses hear of changes."""
+    """One writable folder of a box, with all that is below it and the limits on it.
+
+    The nodes tell their area of each change, so that a subclass can keep a history.
+    """
 
     def __init__(self, services: Services, box: Box, name: str, quota: Quota | None = None) -> None:
-        self.services, self.box, self.name = services, box, name
+        self.box = box
+        self.name = name
+        self.errors = services.pagers.of(box).errors
+        self.home = services.home.path
         self._quota = quota or Quota()
 
     @property
@@ -40,38 +45,54 @@ class Area:
 
     def allow(self, size: int, growth: int, files: int = 0) -> None:
         """Refuse if a file may not grow by `growth` to `size`."""
-        with reporting(self.services.pagers.of(self.box).errors, self.name):
+        with reporting(self.errors, self.name):
             self.check_size(size)
             self._quota.charge(self.root, growth, files)
 
     def check_path(self, path: Path) -> None:
         if len(path.parts) > limits.FOLDER_DEPTH or len(bytes(path)) > limits.PATH_BYTES:
             most = f"{limits.FOLDER_DEPTH} folders deep and {limits.PATH_BYTES} bytes long"
-            with reporting(self.services.pagers.of(self.box).errors, self.name):
+            with reporting(self.errors, self.name):
                 raise Refusal(errno.ENAMETOOLONG, f"a path may be {most} at most")
 
     def check_size(self, size: int) -> None:
-        pass
+        """Refuse if one file may not be this large. By default only the quota limits it."""
 
     def new_file(self, parent: "DiskFolder", name: str) -> "DiskFile":
         return DiskFile(parent, name)
 
     def saved(self, path: str) -> None:
-        """A file has new content, and its writer can still be given a refusal."""
+        """Hear that a file has new content. A refusal raised here can still reach the writer."""
 
     def changed(self, path: str, mtime: int = 0) -> None:
-        """A file has come or gone. `mtime` is that of one that has gone."""
+        """Hear that a file was made, written or removed.
+
+        For a removed file, `mtime` is the time that it had.
+        """
 
     async def sync(self) -> None:
         """Wait until what the area keeps beside its files is on disk."""
 
     def moved(self, old: str, new: str) -> None:
-        pass
+        """Hear that a file or folder was renamed within the area."""
+
+
+class PendingSend(Protocol):
+    """A send that waits for a file's writers, as the file was moved to outbox/ while open."""
+
+    def flush(self, opener: int) -> None:
+        """Hear that a writer is closing a descriptor."""
+
+    def send(self) -> None:
+        """Send the file, now that its last writer has closed it."""
 
 
 class OnDisk(Node):
+    """A file or folder of an area. Once it is removed it has no parent, but may still be open."""
+
     def __init__(self, parent: "DiskFolder | None", name: str) -> None:
-        self.parent, self.name = parent, name
+        self.parent = parent
+        self.name = name
 
     @property
     def area(self) -> Area:
@@ -81,6 +102,7 @@ class OnDisk(Node):
 
     @property
     def relative(self) -> str:
+        """The path from the top of the area."""
         return os.path.join(self.parent.relative, self.name) if self.parent else ""
 
     @property
@@ -88,13 +110,15 @@ class OnDisk(Node):
         return f"{self.area.root}/{self.relative}"
 
     def place(self) -> str | int | None:
-        """A path or a descriptor for the content; None once there is none."""
+        """Return a path or a descriptor that reaches the content, or None if it is gone."""
         return self.path if self.parent else None
 
     def check(self) -> None:
         if (place := self.place()) is not None:
             status = os.stat(place)
-            self.mode, self.size, self.mtime = status.st_mode, status.st_size, status.st_mtime_ns
+            self.mode = status.st_mode
+            self.size = status.st_size
+            self.mtime = status.st_mtime_ns
 
     def set_attributes(self, wanted: Attributes) -> None:
         if (place := self.place()) is None:
@@ -105,29 +129,30 @@ class OnDisk(Node):
             os.utime(place, ns=(wanted.mtime, wanted.mtime))
 
     def before_move(self, caller: int) -> None:
-        """It is about to be renamed."""
+        """Hear that this node is about to be renamed."""
 
     def replaced_by(self, node: "OnDisk") -> None:
-        """Another has been renamed over it."""
+        """Hear that another node has been renamed over this one."""
 
     def is_being_written(self) -> bool:
         return False
 
     def detach(self) -> None:
+        """Take the node out of its folder, because its name is gone."""
         if self.parent:
             self.parent.children.pop(self.name, None)
         self.parent = None
 
 
 class DiskFile(OnDisk):
-    """All its handles share one descriptor, and so one content."""
+    """An ordinary file of an area. All its handles share one descriptor, and so one content."""
 
     def __init__(self, parent: "DiskFolder", name: str) -> None:
         super().__init__(parent, name)
         self.descriptor: int | None = None
-        self._handles = self.writers = 0
-        self.when_written: Callable[[], None] | None = None  # at the last writer's close
-        self.on_flush: Callable[[int], None] = lambda opener: None
+        self._handles = 0
+        self.writers = 0
+        self.pending_send: PendingSend | None = None
 
     def place(self) -> str | int | None:
         return super().place() if self.descriptor is None else self.descriptor
@@ -153,10 +178,12 @@ class DiskFile(OnDisk):
     def new_handle(self, flags: int, caller: int) -> Handle:
         self.hold()
         handle = DiskHandle(self, flags, caller)
-        self.writers += handle.writes
+        if handle.writes:
+            self.writers += 1
         return handle
 
     def open_now(self, flags: int, caller: int) -> Handle:
+        """Open the file without waiting, for callers that are not async."""
         handle = self.new_handle(flags, caller)
         try:
             if flags & os.O_TRUNC:
@@ -171,7 +198,7 @@ class DiskFile(OnDisk):
         return self.descriptor
 
     def write(self, offset: int | None, data: bytes) -> None:
-        """With no offset, append."""
+        """Write at `offset`, or at the end if it is None."""
         self.check()
         offset = self.size if offset is None else offset
         self._allow(offset + len(data))
@@ -192,11 +219,15 @@ class DiskFile(OnDisk):
         super().set_attributes(wanted)
 
     def closed(self, handle: "DiskHandle") -> None:
-        self.writers -= handle.writes
+        if handle.writes:
+            self.writers -= 1
         try:
             self.check()
             if handle.writes and not self.writers:
-                (self.when_written or self.save)()
+                if self.pending_send:
+                    self.pending_send.send()
+                else:
+                    self.save()
         finally:
             self.let_go()
 
@@ -213,8 +244,12 @@ class DiskFile(OnDisk):
 
 
 class DiskHandle(Handle):
+    """One open of a `DiskFile`."""
+
     def __init__(self, file: DiskFile, flags: int, opener: int) -> None:
-        self._file, self._appends, self._opener = file, bool(flags & os.O_APPEND), opener
+        self._file = file
+        self._appends = bool(flags & os.O_APPEND)
+        self._opener = opener
         self.writes = bool(flags & WRITING)
         # The kernel would write a mapped page back through an appender, and so to the end.
         self.is_mappable = not self._appends and flags & os.O_ACCMODE != os.O_WRONLY
@@ -230,8 +265,8 @@ class DiskHandle(Handle):
         self._file.resize(size)
 
     async def flush(self) -> None:
-        if self.writes:
-            self._file.on_flush(self._opener)
+        if self.writes and self._file.pending_send:
+            self._file.pending_send.flush(self._opener)
 
     async def sync(self) -> None:
         assert self._file.descriptor is not None
@@ -243,6 +278,8 @@ class DiskHandle(Handle):
 
 
 class DiskFolder(OnDisk, Folder):
+    """A folder of an area, which mirrors a folder on disk."""
+
     def __init__(self, parent: "DiskFolder | None", name: str) -> None:
         super().__init__(parent, name)
         self.children: WeakValueDictionary[str, OnDisk] = WeakValueDictionary()
@@ -284,7 +321,7 @@ class DiskFolder(OnDisk, Folder):
 
     async def sync(self) -> None:
         # The folders above it were made on demand, and it is lost if their names are.
-        folder, home = Path(self.path), self.area.services.home.path
+        folder, home = Path(self.path), self.area.home
         for each in (folder, *folder.parents):
             if each.is_relative_to(home):
                 with suppress(FileNotFoundError):
@@ -300,7 +337,7 @@ class DiskFolder(OnDisk, Folder):
         super().detach()
 
     def make_folder(self, name: str, mode: int) -> Node:
-        os.mkdir(self._room_for(name), mode & 0o777 | 0o700)
+        os.mkdir(self._prepare_path(name), mode & 0o777 | 0o700)
         node = self.children[name] = DiskFolder(self, name)
         return node
 
@@ -328,12 +365,14 @@ class DiskFolder(OnDisk, Folder):
 
     def _rename(self, node: OnDisk, name: str) -> None:
         old = node.relative
-        os.rename(node.path, self._room_for(name, files=0))
+        os.rename(node.path, self._prepare_path(name, files=0))
         assert node.parent
         node.parent.children.pop(node.name, None)
         replaced = self.children.get(name)
         self._forget(name)
-        node.parent, node.name, self.children[name] = self, name, node
+        node.parent = self
+        node.name = name
+        self.children[name] = node
         if replaced:
             replaced.replaced_by(node)
         self.area.moved(old, node.relative)
@@ -341,12 +380,14 @@ class DiskFolder(OnDisk, Folder):
     def _take_from_other_area(self, node: OnDisk, name: str) -> None:
         if node.is_being_written():
             raise Refusal(errno.EXDEV)  # `mv` then copies
-        area, old, top = node.area, node.relative, Path(node.path)
+        area = node.area
+        old = node.relative
+        top = Path(node.path)
         moving = {path.relative_to(top): path.lstat() for path in (top, *top.rglob("*"))}
         files = {path: status for path, status in moving.items() if stat.S_ISREG(status.st_mode)}
         sizes = [status.st_size for status in files.values()]
         self.area.allow(max(sizes, default=0), sum(sizes), len(moving))
-        os.rename(top, self._room_for(name, files=0))
+        os.rename(top, self._prepare_path(name, files=0))
         node.detach()
         replaced = self.children.get(name)
         self._forget(name)
@@ -358,20 +399,22 @@ class DiskFolder(OnDisk, Folder):
             area.changed(str(Path(old, path)), status.st_mtime_ns)
 
     def _new_file(self, name: str, mode: int) -> DiskFile:
-        os.close(os.open(self._room_for(name), os.O_CREAT | os.O_NOFOLLOW, mode & 0o777 | 0o600))
+        os.close(
+            os.open(self._prepare_path(name), os.O_CREAT | os.O_NOFOLLOW, mode & 0o777 | 0o600)
+        )
         self._forget(name)  # A purged file may still be open.
         node = self.children[name] = self.area.new_file(self, name)
         return node
 
     def _refuse(self, name: str, cause: str) -> NoReturn:
-        errors = self.area.services.pagers.of(self.area.box).errors
-        with reporting(errors, os.path.join(self.area.name, self.relative, name)):
+        with reporting(self.area.errors, os.path.join(self.area.name, self.relative, name)):
             raise Refusal(errno.EPERM, cause)
 
-    def _room_for(self, name: str, files: int = 1) -> str:
+    def _prepare_path(self, name: str, files: int = 1) -> str:
+        """Check that the limits allow this new name, and return its path on disk."""
         os.makedirs(self.area.root, exist_ok=True)
         self.area.check_path(Path(self.relative, name))
-        self.area.allow(0, 0, files)
+        self.area.allow(size=0, growth=0, files=files)
         return f"{self.path}/{name}"
 
     def _forget(self, name: str) -> None:
@@ -382,7 +425,8 @@ class DiskFolder(OnDisk, Folder):
 class AreaFolder(DiskFolder):
     """The top of an area. Its folder on disk is made when it is first needed."""
 
-    has_lasting_name = has_lasting_attributes = True
+    has_lasting_name = True
+    has_lasting_attributes = True
 
     def __init__(self, area: Area) -> None:
         super().__init__(None, "")

@@ -11,12 +11,12 @@ from memoryfs.boxes.box import Box
 from memoryfs.tree.node import Entries, Folder, Handle, Node
 from memoryfs.tree.services import Services
 
-Table = Mapping[str, Callable[[Any], Node]]  # for each name, its node given the folder
+Table = Mapping[str, Callable[[Any], Node]]  # name -> function from the folder to the node
 
 
 @contextmanager
 def reporting(errors: ErrorLog, what: str) -> Iterator[None]:
-    """An errno says little, so a refusal also gets a line in `errors`."""
+    """Write any refusal raised inside the block to `errors`, since an errno says little."""
     try:
         yield
     except (Refusal, OSError) as error:
@@ -25,14 +25,18 @@ def reporting(errors: ErrorLog, what: str) -> Iterator[None]:
 
 
 class PerCaller(Node):
-    """A node in a table that some callers see differently."""
+    """A node in a table that shows some callers another node in its place."""
 
     def for_caller(self, caller: int) -> Node:
         raise NotImplementedError
 
 
 class TableFolder(Folder):
-    """A folder with fixed names."""
+    """A folder whose fixed names are given in three tables.
+
+    `listed` names appear in listings, and `unlisted` ones can only be looked up. Names in
+    `one_for_each_reader` are unlisted too, and give each calling thread a node of its own.
+    """
 
     listed: ClassVar[Table] = {}
     unlisted: ClassVar[Table] = {}
@@ -41,6 +45,7 @@ class TableFolder(Folder):
 
     @property
     def key(self) -> Hashable:
+        """What identifies this folder when `Services.keep` remembers its children."""
         return self
 
     def lookup(self, name: str, caller: int) -> Node | None:
@@ -61,7 +66,8 @@ class TableFolder(Folder):
 class BoxFolder(TableFolder):
     """A folder that belongs to one box."""
 
-    has_lasting_name = has_lasting_attributes = True
+    has_lasting_name = True
+    has_lasting_attributes = True
 
     def __init__(self, services: Services, box: Box) -> None:
         self.services = services
@@ -78,6 +84,7 @@ class BoxFolder(TableFolder):
         await self.services.freshness.wait(self.box)
 
     def create(self, name: str, mode: int, flags: int, caller: int) -> tuple[Node, Handle]:
+        """Refuse the new file, and say in `errors` where files can be written."""
         if name.startswith("ctl.tmp."):  # Claude Code then writes in place, so nothing has failed.
             raise Refusal(errno.EACCES)
         advice = f"write to your own box's outbox/{self.box} to send to {self.box}"

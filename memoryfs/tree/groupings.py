@@ -16,18 +16,24 @@ from memoryfs.tree.messages import MessageFolder, current_row
 from memoryfs.tree.node import Entries, Folder, Node
 from memoryfs.tree.services import Services
 
+_REMEMBERED_SEARCHES = 8
+
 
 def thread_name(services: Services, row: Row) -> str:
+    """Return the name of this message's folder in by-thread/, after the thread's first message."""
     first = services.find.first_in_thread(row)
     return first.name.decode().removesuffix(".eml")
 
 
 class Thread(MessageFolder):
+    """The folder of one thread's messages."""
+
     has_lasting_name = False
 
     def __init__(self, services: Services, box: Box, first: Row) -> None:
         super().__init__(services, box, "by-thread", self._view)
-        self.inode, self.mtime = number(Kind.THREAD, first.seq), first.stamp * 1000
+        self.inode = number(Kind.THREAD, first.seq)
+        self.mtime = first.stamp * 1000
 
     @property
     def key(self) -> Hashable:
@@ -38,15 +44,18 @@ class Thread(MessageFolder):
 
 
 class _ListedThread(Folder):
-    """Just the attributes of a Thread, for a long listing."""
+    """A cheap stand-in for a `Thread` in a long listing, with only its attributes."""
 
     has_lasting_attributes = True
 
     def __init__(self, inode: int, stamp: int) -> None:
-        self.inode, self.mtime = inode, stamp * 1000
+        self.inode = inode
+        self.mtime = stamp * 1000
 
 
 class ByThread(BoxFolder):
+    """The folder by-thread/, which has a folder for each thread in the box."""
+
     def lookup(self, name: str, caller: int) -> Node | None:
         id, wanted = id_in(name), os.fsencode(name) + b".eml"
         for row in self.services.find.copies(self.box, id) if id.isascii() else ():
@@ -58,10 +67,15 @@ class ByThread(BoxFolder):
         base = number(Kind.THREAD)
         for page in self.services.views.thread_starts(self.box).pages("name"):
             for stamp, seq, name in page:
-                yield name[:-4], _ListedThread(base | seq, stamp)
+                yield name.removesuffix(b".eml"), _ListedThread(base | seq, stamp)
 
 
 class Tag(MessageFolder):
+    """The folder of the messages with one tag.
+
+    `ln` adds the tag, `rm` removes it, and `mv` adds it and archives the message.
+    """
+
     has_lasting_name = False
 
     def __init__(self, services: Services, box: Box, tag: str) -> None:
@@ -91,6 +105,8 @@ class Tag(MessageFolder):
 
 
 class ByTag(BoxFolder):
+    """The folder by-tag/, which has a folder for each tag."""
+
     def lookup(self, name: str, caller: int) -> Node | None:
         return self._folder(name) if self.services.tags.has_folder(self.box, name) else None
 
@@ -111,32 +127,40 @@ class ByTag(BoxFolder):
 
 
 class Results(MessageFolder):
+    """The folder of the messages that match one query."""
+
     has_lasting_name = False
 
     def __init__(self, search: "Search", query: str) -> None:
         super().__init__(search.services, search.box, f"search/{query}", lambda: self._found)
-        self._search, self._query = search, query
+        self._search = search
+        self._query = query
         self.drop()
 
     def drop(self) -> None:
-        self._found, self._version = Selection(self.services.catalog, []), -1
+        """Forget the hits. The next use of the folder searches again."""
+        self._found = Selection(self.services.catalog, [])
+        self._version: int | None = None  # the box's version in the catalog at the last search
 
     async def settle(self) -> None:
         await super().settle()
-        if self._version < 0:
+        if self._version is None:
             await self.refresh()
 
     async def refresh(self) -> None:
-        """`ls -l` looks the folder up for each hit, so search again only if the box changed."""
+        """Search, unless the box is unchanged: `ls -l` looks the folder up for each hit."""
         version = self.services.catalog.versions[self.box.number]
         if version != self._version:
             with self.reporting(self.label):
                 found = await self.services.indexer.search(self.box, self._query)
-            self._found, self._version = found, version
+            self._found = found
+            self._version = version
             self._search.remember(self)
 
 
 class Search(BoxFolder):
+    """The folder search/, in which a name that is looked up is run as a query."""
+
     def __init__(self, services: Services, box: Box) -> None:
         super().__init__(services, box)
         self._recent: deque[Results] = deque()
@@ -148,8 +172,8 @@ class Search(BoxFolder):
         return self.services.keep((self, name), lambda: Results(self, query))
 
     def remember(self, results: Results) -> None:
-        """The kernel may know a folder for days; only the latest few keep their hits."""
+        """Keep the hits of only the latest searches, as the kernel may know a folder for days."""
         if results not in self._recent:
             self._recent.append(results)
-        if len(self._recent) > 8:
+        if len(self._recent) > _REMEMBERED_SEARCHES:
             self._recent.popleft().drop()

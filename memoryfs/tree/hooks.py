@@ -19,9 +19,16 @@ Answerer = Callable[[bytes, int], Awaitable[HookAnswer]]  # given the request an
 
 
 class Call(Exchange):
+    """One open of `.hook` or `.session`.
+
+    The client writes a request, reads the answer, and writes `ack` once it has passed the answer
+    on.
+    """
+
     def __init__(self, answerer: Answerer, caller: int) -> None:
         super().__init__()
-        self._answerer, self._caller = answerer, caller
+        self._answerer = answerer
+        self._caller = caller
         self._request = bytearray()
         self._answer: HookAnswer | None = None
 
@@ -50,7 +57,10 @@ class Call(Exchange):
 
 
 class CallFile(Node):
-    """A file for one open."""
+    """The node of `.hook` or `.session`.
+
+    Each open uses it up, so that no two calls share an inode.
+    """
 
     mode = stat.S_IFREG | 0o600
     size = _REQUEST_BYTES + limits.MIB
@@ -67,10 +77,13 @@ class CallFile(Node):
 
 
 def hook_file(services: Services) -> Node:
+    """Make `.hook`, which answers a client's hook event."""
     return CallFile(services.hooks.answer)
 
 
 def session_file(services: Services) -> Node:
+    """Make `.session`, which tells a caller which session and box it belongs to."""
+
     async def answer(request: bytes, caller: int) -> HookAnswer:
         found = services.identity.identify(Fields.parse(request), caller)
         return HookAnswer(json.dumps(found))

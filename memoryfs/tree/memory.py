@@ -10,7 +10,7 @@ from memoryfs.base.clock import sortable
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Row
-from memoryfs.formats import mime
+from memoryfs.formats import maildir, mime
 from memoryfs.runtime import workers
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile, DiskFolder
 from memoryfs.tree.folders import BoxFolder
@@ -25,6 +25,10 @@ class Notebook(Area):
 
     def __init__(self, services: Services, box: Box) -> None:
         super().__init__(services, box, "memory")
+        self._notes = services.notes
+        self._spool = services.spool
+        self._syncer = services.syncer
+        self._pager = services.pagers.of(box)
 
     def check_size(self, size: int) -> None:
         if size > limits.NOTE_BYTES:
@@ -33,38 +37,41 @@ class Notebook(Area):
             )
 
     def new_file(self, parent: DiskFolder, name: str) -> DiskFile:
-        return Note(parent, name)
+        return Note(parent, name, self._spool, self._syncer, self._pager)
 
     def saved(self, path: str) -> None:
-        self._store_version(path, lambda: self.services.notes.record(self.box, path))
+        self._store_version(path, lambda: self._notes.record(self.box, path))
 
     def changed(self, path: str, mtime: int = 0) -> None:
         with suppress(Refusal):  # The call has had its effect, and the box has been told.
-            self._store_version(path, lambda: self.services.notes.record(self.box, path, "", mtime))
+            self._store_version(path, lambda: self._notes.record(self.box, path, "", mtime))
 
     def moved(self, old: str, new: str) -> None:
         with suppress(Refusal):
-            self._store_version(new, lambda: self.services.notes.record_move(self.box, old, new))
+            self._store_version(new, lambda: self._notes.record_move(self.box, old, new))
 
     async def sync(self) -> None:
-        await self.services.syncer.flush(f"/{self.box.name}/")
+        await self._syncer.flush(f"/{self.box.name}/")
 
     def _store_version(self, path: str, record: Callable[[], None]) -> None:
         try:
             record()
         except (OSError, Refusal) as error:
             cause = f"the change is made, but is not in the history: {Refusal.of(error)}"
-            self.services.pagers.of(self.box).report_fault(f"memory/{path}", cause)
+            self._pager.report_fault(f"memory/{path}", cause)
             raise Refusal(Refusal.of(error).code, cause) from None
 
 
 class Memory(AreaFolder):
+    """The folder memory/, which holds a box's notes and the unlisted `.history`."""
+
     def __init__(self, services: Services, box: Box) -> None:
         super().__init__(Notebook(services, box))
+        self._services = services
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if name == ".history":
-            return history_folder(self.area.services, self.area.box, "")
+            return history_folder(self._services, self.area.box, "")
         return super().lookup(name, caller)
 
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
@@ -74,10 +81,14 @@ class Memory(AreaFolder):
 
 
 class VersionFile(Node):
+    """One saved version of a note, as a read-only file in `.history`."""
+
     is_transient = True
 
     def __init__(self, services: Services, row: Row) -> None:
-        self._services, self._seq, self.mtime = services, row.seq, row.stamp * 1000
+        self._services = services
+        self._seq = row.seq
+        self.mtime = row.stamp * 1000
         self._content = b""
 
     async def refresh(self) -> None:
@@ -101,7 +112,9 @@ class HistoryFolder(BoxFolder):
         self._path = path
 
     def lookup(self, name: str, caller: int) -> Node | None:
-        row = self.services.find.get(self.box, name[-10:]) if name.isascii() else None
+        row = (
+            self.services.find.get(self.box, name[-maildir.ID_LENGTH :]) if name.isascii() else None
+        )
         if row and name == _version_name(row) and self.services.history.path_of(row) == self._path:
             return self._version(row)
         return self._below(name)
@@ -111,7 +124,7 @@ class HistoryFolder(BoxFolder):
         for version in history.versions(self.box.number, self._path):
             if row := self.services.find.by_seq(version.seq):
                 yield _version_name(row).encode(), self._version(row)
-        start = len(self._path) + bool(self._path)
+        start = len(f"{self._path}/") if self._path else 0
         names = (p[start:].partition("/")[0] for p in history.paths(self.box.number, self._path))
         for name in dict.fromkeys(names):
             if folder := self._below(name):
@@ -128,6 +141,7 @@ class HistoryFolder(BoxFolder):
 
 
 def history_folder(services: Services, box: Box, path: str) -> Node:
+    """Return the folder of `.history` for this path; the empty path gives its top."""
     return services.keep((box, ".history", path), lambda: HistoryFolder(services, box, path))
 
 

@@ -17,21 +17,28 @@ from memoryfs.tree.generated import Bytes, Snapshot, refuse_writing
 from memoryfs.tree.node import Entries, Folder, Handle, Node
 from memoryfs.tree.services import Services
 
-_USUAL_READ = 8192  # as by `head`
+_USUAL_READ = 8192  # bytes that a program such as `head` asks for
+_SPARE_ROWS = 8  # in case the first rows are shorter than the average
 
 
 def current_row(services: Services, inode: int) -> Row:
+    """Return the row that a numbered inode stands for, or raise ESTALE if it is gone."""
     if row := services.find.by_seq(inode_numbers.kind_and_seq(inode)[1]):
         return row
     raise Refusal(errno.ESTALE)
 
 
 class MessageFile(Node):
+    """One message as a read-only file: its main headers and its text."""
+
     has_lasting_attributes = True
-    fresh_row: Row | None = None  # if the node was made from it for this very request
+    fresh_row: Row | None = None  # saves a query if the node was just made from this row
 
     def __init__(self, services: Services, inode: int, size: int, stamp: int) -> None:
-        self._services, self.inode, self.size, self.mtime = services, inode, size, stamp * 1000
+        self._services = services
+        self.inode = inode
+        self.size = size
+        self.mtime = stamp * 1000
 
     def row(self) -> Row:
         return self.fresh_row or current_row(self._services, self.inode)
@@ -46,10 +53,11 @@ class MessageFile(Node):
 
 
 class Lines(Handle):
-    """Made as it is read, newest first."""
+    """An open listing, whose text is fetched piece by piece as far as it is read."""
 
     def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces, self._made = pieces, bytearray()
+        self._pieces = pieces
+        self._made = bytearray()
 
     async def read(self, offset: int, size: int) -> bytes:
         time_slice = TimeSlice()
@@ -60,22 +68,34 @@ class Lines(Handle):
 
 
 class Listing(Snapshot):
+    """A folder's `.list` or `.json`, with a line for each message, newest first.
+
+    The size comes from the catalog's totals, so a lookup need not make the text.
+    """
+
     def __init__(self, folder: "MessageFolder", column: str) -> None:
-        super().__init__(bytes)
-        self._folder, self._column = folder, column
+        super().__init__(lambda: b"")  # `take` and `reader` below supply the content.
+        self._folder = folder
+        self._column = column
 
     def take(self) -> None:
-        self._view, self._through_seq = self._folder.view(), self._folder.services.catalog.last_seq
-        totals = self._view.totals()
-        self._count, self.size = totals[0], totals[1 if self._column == "line" else 2]
+        self._view = self._folder.view()
+        self._through_seq = self._folder.services.catalog.last_seq
+        count, line_bytes, json_bytes = self._view.totals()
+        self._count = count
+        self.size = line_bytes if self._column == "line" else json_bytes
 
     def reader(self) -> Handle:
-        rows = _USUAL_READ * self._count // max(self.size, 1) + 8
+        rows = _USUAL_READ * self._count // max(self.size, 1) + _SPARE_ROWS
         return Lines(self._view.text(self._column, self._through_seq, rows))
 
 
 class MessageFolder(BoxFolder):
-    """`on_remove` and `on_arrival` name the marks that `rm` here and `mv` to here set."""
+    """A folder that shows the messages of one view of the catalog, such as inbox/.
+
+    `on_remove` names the mark that `rm` sets here, and `on_arrival` the mark that `mv` into this
+    folder sets. Without a mark, the operation is refused.
+    """
 
     unlisted: ClassVar[Table] = {
         ".list": lambda folder: Listing(folder, "line"),
@@ -93,8 +113,10 @@ class MessageFolder(BoxFolder):
         on_arrival: str = "",
     ) -> None:
         super().__init__(services, box)
-        self.label, self.view = label, view
-        self._on_remove, self._on_arrival = on_remove, on_arrival
+        self.label = label
+        self.view = view
+        self._on_remove = on_remove
+        self._on_arrival = on_arrival
         self._base = inode_numbers.number(inode_numbers.folder_kind(label))
 
     async def settle(self) -> None:
@@ -112,6 +134,7 @@ class MessageFolder(BoxFolder):
         return MessageFile(self.services, self._base | row.seq, row.size, row.stamp)
 
     def row_named(self, name: str) -> Row | None:
+        """Return the row of the message with this file name, if it is in this folder."""
         id, wanted = id_in(name), name.encode(errors="replace")
         copies = self.services.find.copies(self.box, id) if id.isascii() else []
         return next((row for row in copies if row.name == wanted and self.view().holds(row)), None)
@@ -136,6 +159,7 @@ class MessageFolder(BoxFolder):
             self.services.marks.mark(self.box, row.id, self._on_arrival)
 
     def own_row(self, node: Node, name: str) -> Row:
+        """Return the row of a node that is moved or linked here, or refuse it."""
         row = node.row() if isinstance(node, MessageFile) else None
         if not row or row.box != self.box.number or row.place > Place.SENT:
             raise Refusal(errno.EPERM, "only this box's current mail can go here; use outbox/")

@@ -14,7 +14,7 @@ _STARTED = time.time_ns()
 
 @dataclass(slots=True)
 class Attributes:
-    """What `chmod`, `touch` or `truncate` asks for."""
+    """The changes that `chmod`, `touch` or `truncate` asks for. None means unchanged."""
 
     size: int | None
     mode: int | None
@@ -23,6 +23,8 @@ class Attributes:
 
 
 class Handle:
+    """One open of a file, from `open` until its last descriptor is closed."""
+
     is_cached = False  # whether the kernel may keep the content
     is_seekable = True
     is_mappable = False  # whether it goes through the page cache, as a shared mmap must
@@ -35,7 +37,7 @@ class Handle:
         return True
 
     def gave_up(self) -> None:
-        """A read that was not ready has ended without data."""
+        """Hear that a read which had to wait has ended without data."""
 
     async def read(self, offset: int, size: int) -> bytes:
         raise Refusal(errno.EBADF)
@@ -44,27 +46,30 @@ class Handle:
         raise Refusal(errno.EBADF)
 
     def truncate(self, size: int) -> None:
-        """The file is cut through this handle. Its node has been given the size too."""
+        """Cut or extend the file through this handle, after the node's `set_attributes`."""
 
     async def flush(self) -> None:
-        """One of its descriptors is being closed."""
+        """Hear that a descriptor is being closed. It can happen many times for one open."""
 
     async def sync(self) -> None:
-        pass
+        """Wait until what was written is on disk, as `fsync` asks."""
 
     def release(self) -> None:
-        """Its last descriptor was closed. The writer has moved on, so nothing here may wait."""
+        """Clean up after the last close. The program has moved on, so nothing here may wait."""
 
 
 class Node:
-    """A `caller` is the id of the thread that made the request."""
+    """A file, folder or link of the mount.
+
+    In every method, `caller` is the id of the thread that made the request, or 0 if unknown.
+    """
 
     mode = stat.S_IFREG | 0o400
     size = 0
     mtime = _STARTED  # in nanoseconds
-    inode = 0  # given by the bridge, unless the node has a number (see `numbers`)
-    has_lasting_name = False  # whether the kernel may keep the name
-    has_lasting_attributes = False
+    inode = 0  # given by the bridge, unless the node has a number (see inode_numbers.py)
+    has_lasting_name = False  # whether the kernel may cache the name
+    has_lasting_attributes = False  # whether the kernel may cache the size, mode and time
     is_transient = False  # made for a lookup, and of no use once it has been closed
     is_spent = False  # the next lookup must give another node
 
@@ -76,10 +81,10 @@ class Node:
         return self.size
 
     async def settle(self) -> None:
-        """Wait for whatever the node must show. It comes before each operation."""
+        """Wait until the node is up to date. Called before each operation on a folder's names."""
 
     async def refresh(self) -> None:
-        """The node was just looked up by name."""
+        """Prepare the content. Called each time the node is looked up by name."""
 
     async def open(self, flags: int, caller: int) -> Handle:
         raise Refusal(errno.EACCES)
@@ -88,22 +93,28 @@ class Node:
         raise Refusal(errno.EPERM)
 
     def target(self, caller: int) -> str:
+        """Return the path to which a symbolic link points."""
         raise Refusal(errno.EINVAL)
 
 
 class Folder(Node):
+    """A node that holds other nodes. By default it is empty and refuses every change."""
+
     mode = stat.S_IFDIR | 0o700
 
     def set_attributes(self, wanted: Attributes) -> None:
-        """Ignored: uutils' `mkdir` sets the mode of what it has made."""
+        """Accept and ignore the change, as uutils' `mkdir` sets the mode of what it has made."""
 
     def lookup(self, name: str, caller: int) -> Node | None:
+        """Return the node with this name, or None if there is none."""
         return None
 
     def entries(self) -> Entries:
+        """Yield the names and nodes that a listing shows."""
         return iter(())
 
     def create(self, name: str, mode: int, flags: int, caller: int) -> tuple[Node, Handle]:
+        """Make a file and open it."""
         raise Refusal(errno.EACCES)
 
     def make_folder(self, name: str, mode: int) -> Node:
@@ -116,6 +127,7 @@ class Folder(Node):
         raise Refusal(errno.EPERM)
 
     def link(self, node: Node, name: str) -> Node:
+        """Give `node` another name here, as `ln` does."""
         raise Refusal(errno.EPERM)
 
     def make_special(self, name: str) -> Node:
@@ -135,6 +147,8 @@ class Folder(Node):
 
 
 class Symlink(Node):
+    """A symbolic link whose target is worked out each time it is read."""
+
     mode = stat.S_IFLNK | 0o777
     is_transient = True
 

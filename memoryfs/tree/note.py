@@ -5,10 +5,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from memoryfs.attention.pager import Pager
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
+from memoryfs.maildirs.spool import Spool
 from memoryfs.notes.note_edit import NoteEdit, read_whole
 from memoryfs.runtime.proc import Offspring, is_dying_of_signal, process_of
+from memoryfs.runtime.syncer import Syncer
 from memoryfs.tree.disk import WRITING, DiskFile, DiskFolder, OnDisk
 from memoryfs.tree.node import Attributes, Handle
 
@@ -16,8 +19,13 @@ from memoryfs.tree.node import Attributes, Handle
 class Note(DiskFile):
     """A file of memory/. A save replaces it on disk, but keeps its inode here, so locks hold."""
 
-    def __init__(self, parent: DiskFolder, name: str) -> None:
+    def __init__(
+        self, parent: DiskFolder, name: str, spool: Spool, syncer: Syncer, pager: Pager
+    ) -> None:
         super().__init__(parent, name)
+        self._spool = spool
+        self._syncer = syncer
+        self._pager = pager
         self.open_writers: list[NoteWriter] = []
         self._successor: Note | None = None
 
@@ -46,8 +54,9 @@ class Note(DiskFile):
         return note.path if note.parent else None
 
     def open_saved(self) -> int:
+        """Return a new descriptor for the latest saved text. The caller closes it."""
         if path := self.saved_path():
-            with suppress(FileNotFoundError):  # purged
+            with suppress(FileNotFoundError):  # It was purged while open.
                 return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
         descriptor = self.current.descriptor
         assert descriptor is not None
@@ -60,18 +69,19 @@ class Note(DiskFile):
             raise Refusal(errno.EFBIG)
 
     async def open(self, flags: int, caller: int) -> Handle:
-        syncer = self.area.services.syncer
-        if flags & os.O_ACCMODE and syncer.is_behind:
+        if not self.parent:
+            raise Refusal(errno.ENOENT)
+        if flags & os.O_ACCMODE and self._syncer.is_behind:
             with suppress(Refusal):  # That failure is another's, and is being retried.
-                await syncer.flush()
+                await self._syncer.flush()
         return self.open_now(flags, caller)
 
     def new_handle(self, flags: int, caller: int) -> Handle:
-        return NoteWriter(self, flags, caller) if flags & WRITING else NoteReader(self)
+        return self._new_writer(flags, caller) if flags & WRITING else NoteReader(self)
 
     def set_attributes(self, wanted: Attributes) -> None:
         if wanted.size is not None and not wanted.is_through_handle:
-            writer = NoteWriter(self, os.O_WRONLY, 0)
+            writer = self._new_writer(os.O_WRONLY, 0)
             try:
                 writer.truncate(wanted.size)
                 writer.save()
@@ -83,12 +93,12 @@ class Note(DiskFile):
         OnDisk.set_attributes(self, wanted)
 
     def before_move(self, caller: int) -> None:
-        """Who renames a file that it is still writing means to put that text in place."""
+        """Save the caller's open edits, since it means to move the text that it has written."""
         for writer in self._writers_of(caller):
             writer.save()
 
     def save(self) -> None:
-        """Each writer saves for itself."""
+        """Do nothing: each `NoteWriter` saves its own edit."""
 
     def was_saved(self) -> None:
         """Take up the file that a save has put in place, and store it as a version."""
@@ -103,6 +113,9 @@ class Note(DiskFile):
             successor, self._successor = self._successor, None
             successor.let_go()
 
+    def _new_writer(self, flags: int, opener: int) -> "NoteWriter":
+        return NoteWriter(self, flags, opener, self._spool, self._syncer, self._pager)
+
     def _writers_of(self, caller: int) -> list["NoteWriter"]:
         if not self.open_writers or not caller:
             return []
@@ -111,7 +124,11 @@ class Note(DiskFile):
 
 
 class NoteReader(Handle):
-    """Reads on in the version that it began with, and into later ones that only add to it."""
+    """A note that is open for reading.
+
+    It stays with the version that it began to read, so a save cannot mix two texts. It moves to a
+    later version if that only adds to the end, or when it reads from the start again.
+    """
 
     def __init__(self, note: Note) -> None:
         note.hold()
@@ -143,16 +160,23 @@ class NoteReader(Handle):
 
 
 class NoteWriter(Handle):
-    """Saves its edit at `fsync` and at the last close; an append, at every close."""
+    """A note that is open for writing, with an edit that others see only once it is saved.
 
-    def __init__(self, note: Note, flags: int, opener: int) -> None:
-        self._note, self._opener = note, opener
-        self._services = note.area.services
+    The edit is saved at `fsync` and at the last close. An append is saved at every close.
+    """
+
+    def __init__(
+        self, note: Note, flags: int, opener: int, spool: Spool, syncer: Syncer, pager: Pager
+    ) -> None:
+        self._note = note
+        self._opener = opener
+        self._syncer = syncer
+        self._pager = pager
         self._box = note.area.box
         self._label = f"memory/{note.relative}"
-        self.process = opener and process_of(opener)
-        self.edit = NoteEdit(self._services.spool, self._box, note, bool(flags & os.O_APPEND))
-        self._is_unrecorded = bool(flags & os.O_CREAT)
+        self.process = process_of(opener) if opener else 0
+        self.edit = NoteEdit(spool, self._box, note, bool(flags & os.O_APPEND))
+        self._is_unrecorded = bool(flags & os.O_CREAT)  # A new note needs a version, even empty.
         self._offspring = Offspring(opener) if flags & os.O_TRUNC else None
         self._was_killed = False
         self._child_was_killed = False  # since the last write
@@ -179,7 +203,8 @@ class NoteWriter(Handle):
             self.edit.resize(size)
 
     async def flush(self) -> None:
-        self._note.on_flush(self._opener)
+        if self._note.pending_send:
+            self._note.pending_send.flush(self._opener)
         if self.edit.is_addition:
             self.save()
         elif self.edit.is_unsaved:
@@ -190,7 +215,7 @@ class NoteWriter(Handle):
         if self._failure:
             raise self._failure
         self.save()
-        await self._services.syncer.flush(f"/{self._box.name}/")
+        await self._syncer.flush(f"/{self._box.name}/")
 
     def release(self) -> None:
         note = self._note
@@ -207,8 +232,8 @@ class NoteWriter(Handle):
             note.open_writers.remove(self)
             note.writers -= 1
             try:
-                if note.when_written and not note.writers:
-                    note.when_written()
+                if note.pending_send and not note.writers:
+                    note.pending_send.send()
             finally:
                 note.let_go()
 
@@ -228,19 +253,18 @@ class NoteWriter(Handle):
         return bool(path and os.path.exists(path) and os.path.getsize(path))
 
     def _give_up(self, refusal: Refusal) -> Refusal:
+        """Drop the edit, keep its text in drafts/ if possible, and tell the box."""
         self._failure = refusal
         if self._box.exists:
             draft = self.edit.keep_as_draft()
             kept = f"; the text is in drafts/{draft}" if draft else ""
-            self._services.pagers.of(self._box).report_fault(
-                self._label, f"it was not saved: {refusal}{kept}"
-            )
+            self._pager.report_fault(self._label, f"it was not saved: {refusal}{kept}")
         self.edit.discard()
         return refusal
 
     @contextmanager
     def _all_or_none(self) -> Iterator[None]:
-        """After a failed change the edit has a gap, so none of it may be saved."""
+        """Discard the whole edit if a change to it fails, because it would have a gap."""
         if self._failure:
             raise self._failure
         try:

@@ -5,7 +5,6 @@ import os
 import stat
 import time
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 
 import trio
 
@@ -15,37 +14,51 @@ from memoryfs.boxes.box import Box
 from memoryfs.formats import maildir, mime
 from memoryfs.formats.compose import write_all
 from memoryfs.formats.send_request import is_scratch
+from memoryfs.maildirs.spool import Spool
 from memoryfs.runtime import time_slices
 from memoryfs.runtime.proc import Offspring, is_dying_of_signal, process_of
-from memoryfs.sending.sending import AcceptedSend, check_size
+from memoryfs.runtime.syncer import Syncer
+from memoryfs.sending.sending import AcceptedSend, Sending, check_size
 from memoryfs.tree.disk import Area, AreaFolder, DiskFile
 from memoryfs.tree.exchange import Exchange
 from memoryfs.tree.folders import reporting
 from memoryfs.tree.node import Attributes, Folder, Handle, Node
 from memoryfs.tree.services import Services
 
-_LINGER_SECONDS = 1
+_LINGER_SECONDS = 1  # how long a writer still sees a name after closing it
 _KILLED = Refusal(errno.ECANCELED, "its writer was killed")
 
 
 class Outgoing(Exchange):
-    """One open for writing, and so one message."""
+    """One message that is being written to outbox/.
 
-    def __init__(self, name: "SendingName", flags: int, opener: int) -> None:
+    Its text is spooled to disk, and is sent at the last close or when the writer reads the id.
+    """
+
+    def __init__(
+        self,
+        name: "SendingName",
+        flags: int,
+        opener: int,
+        sending: Sending,
+        spool: Spool,
+        syncer: Syncer,
+    ) -> None:
         super().__init__()
-        self._name, self._box = name, name.outbox.box
-        self._sending = name.outbox.services.sending
-        self._syncer = name.outbox.services.syncer
-        spool = name.outbox.services.spool
+        self._name = name
+        self._box = name.outbox.box
+        self._sending = sending
+        self._syncer = syncer
         self._appends = bool(flags & os.O_APPEND)
-        # Who reads the id says thereby that the text is whole, and hears of any refusal then.
-        # So all of a long text is kept, and there is no need to watch for killed writers.
+        # A program that opens for reading too will read the id. That read shows that the text is
+        # complete and reports any refusal, so we need not check early or watch for killed children.
         reads_id = bool(flags & os.O_RDWR)
         self._offspring = None if reads_id else Offspring(opener)
         self._child_was_killed = False  # since the last write
-        self._path: bytes | None
+        self._path: bytes | None  # of the spooled text; None once it is sent or refused
         self._path, self._descriptor = spool.open(self._box, name.name)
-        self._headers_are_checked, self._was_killed = reads_id, False
+        self._headers_are_checked = reads_id
+        self._was_killed = False
         self._refusal: Refusal | None = None
         self._accepted: AcceptedSend | None = None
 
@@ -93,7 +106,7 @@ class Outgoing(Exchange):
         finally:
             os.close(self._descriptor)
             self._name.closed()
-            time_slices.hurry()  # for the page that follows
+            time_slices.hurry()  # Background work must not delay the recipient's doorbell.
 
     def _send(self, seen: bool) -> None:
         if not self._path:
@@ -107,11 +120,13 @@ class Outgoing(Exchange):
             self._refuse(error, seen)
 
     def _refuse(self, error: Exception, seen: bool) -> Refusal:
+        """Give up the message. `seen` says whether the writer gets the error itself."""
         self._refusal, path, self._path = Refusal.of(error), self._path, None
         self._sending.refused(self._box, self._name.name, self._refusal, path, seen)
         return self._refusal
 
     def _start(self) -> bytes:
+        """Return the start of the text, as far as headers may reach."""
         return os.pread(self._descriptor, min(self.request_size, limits.HEADER_BYTES), 0)
 
     def _resized(self, size: int) -> None:
@@ -119,16 +134,20 @@ class Outgoing(Exchange):
 
 
 class SendingName(Node):
-    """A name such as `bob`, as one process sees it: while it writes, and for a moment after.
+    """A recipient's name in outbox/, such as `bob`, which only the writing process sees.
 
-    Were it there for others, `cp -n` and rsync would not send; were it gone, `install` would fail.
+    It exists during the write and for a moment after. If other processes saw it, `cp -n` and rsync
+    would not send; if it vanished at close, `install` would fail.
     """
 
     mode = stat.S_IFREG | 0o600
     is_transient = True
 
     def __init__(self, outbox: "Outbox", name: str, process: int, written: int = 0) -> None:
-        self.outbox, self.name, self.process, self.written = outbox, name, process, written
+        self.outbox = outbox
+        self.name = name
+        self.process = process
+        self.written = written
         self.mtime = time.time_ns()
         self.writers = 0
         self._room_for_id = 0
@@ -143,15 +162,15 @@ class SendingName(Node):
         if flags & os.O_ACCMODE == os.O_RDONLY and not flags & os.O_CREAT:
             raise Refusal(errno.ENOENT)
         with self.outbox.reporting(self.name):
-            self.outbox.services.sending.check_name(self.outbox.box, self.name)
-            handle = Outgoing(self, flags, caller)
-        self.writers, self.written = self.writers + 1, 0
-        self._room_for_id = maildir.ID_LENGTH + 1 if flags & os.O_RDWR else 0
+            handle = self.outbox.start_message(self, flags, caller)
+        self.writers += 1
+        self.written = 0
+        self._room_for_id = maildir.ID_LENGTH + len("\n") if flags & os.O_RDWR else 0
         self.size = limits.MESSAGE_BYTES + self._room_for_id if self._room_for_id else 0
         return handle
 
     def set_attributes(self, wanted: Attributes) -> None:
-        """`cp -p` and `mv` set modes and times, which mail does not have."""
+        """Accept and ignore the modes and times that `cp -p` and `mv` set."""
 
     def closed(self) -> None:
         self.writers -= 1
@@ -159,19 +178,29 @@ class SendingName(Node):
 
 
 class Outbox(AreaFolder):
+    """The folder outbox/.
+
+    A file written or moved here is sent, unless it has a scratch name, such as an editor's
+    temporary file.
+    """
+
     def __init__(self, services: Services, box: Box) -> None:
         super().__init__(Area(services, box, "outbox"))
-        self.services, self.box = services, box
-        self._names: dict[tuple[str, int], SendingName] = {}
-        self._ends: dict[SendingName, float] = {}
+        self.box = box
+        self._sending = services.sending
+        self._spool = services.spool
+        self._syncer = services.syncer
+        self._freshness = services.freshness
+        self._names: dict[tuple[str, int], SendingName] = {}  # by name and process
+        self._ends: dict[SendingName, float] = {}  # when each name vanishes, soonest first
 
     async def settle(self) -> None:
         time_slices.hurry()
         await super().settle()
-        await self.services.freshness.wait(self.box, sends_too=False)
+        await self._freshness.wait(self.box, sends_too=False)
 
     def reporting(self, name: str) -> AbstractContextManager[None]:
-        return reporting(self.services.pagers.of(self.box).errors, f"outbox/{name}")
+        return reporting(self.area.errors, f"outbox/{name}")
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if is_scratch(name):
@@ -209,7 +238,13 @@ class Outbox(AreaFolder):
                 self._names[name, sent.process] = sent
                 self.linger(sent)
 
+    def start_message(self, node: SendingName, flags: int, opener: int) -> Outgoing:
+        """Check the name's recipients, and open a new message to them."""
+        self._sending.check_name(self.box, node.name)
+        return Outgoing(node, flags, opener, self._sending, self._spool, self._syncer)
+
     def linger(self, node: SendingName) -> None:
+        """Keep a closed name visible to its writer for a moment longer."""
         self._ends.pop(node, None)
         self._ends[node] = trio.current_time() + _LINGER_SECONDS
 
@@ -221,15 +256,17 @@ class Outbox(AreaFolder):
                 del self._names[node.name, node.process]
 
     def _send_file(self, name: str, file: DiskFile) -> None:
+        """Send a file that was moved here: at once, or when its last writer closes it."""
         file.save()
         file.check()
-        area, relative, origin = file.area, file.relative, os.fsencode(file.path)
-        self.services.sending.check_file(self.box, name, origin)
-        path = self.services.spool.new_path(self.box, name)
+        area = file.area
+        relative = file.relative
+        origin = os.fsencode(file.path)
+        self._sending.check_file(self.box, name, origin)
+        path = self._spool.new_path(self.box, name)
         os.rename(origin, path)
         if file.writers:
-            late = _LateSend(self, name, path)
-            file.when_written, file.on_flush = late.send, late.flush
+            file.pending_send = _LateSend(self, self._sending, name, path)
         else:
             try:
                 self.send_spooled(name, path)
@@ -241,15 +278,17 @@ class Outbox(AreaFolder):
 
     def send_spooled(self, name: str, path: bytes) -> None:
         start = mime.load(path, limits.HEADER_BYTES)
-        self.services.sending.send(self.box, name, path, start, os.stat(path).st_size)
+        self._sending.send(self.box, name, path, start, os.stat(path).st_size)
 
 
 class _LateSend:
-    """A file that was renamed to a sending name while still open."""
+    """The `PendingSend` of a file that was renamed to a recipient's name while still open."""
 
-    def __init__(self, outbox: Outbox, name: str, path: bytes) -> None:
-        self._refused = partial(outbox.services.sending.refused, outbox.box, name)
-        self._outbox, self._name, self._path = outbox, name, path
+    def __init__(self, outbox: Outbox, sending: Sending, name: str, path: bytes) -> None:
+        self._sending = sending
+        self._outbox = outbox
+        self._name = name
+        self._path = path
         self._was_killed = False
 
     def flush(self, opener: int) -> None:
@@ -261,4 +300,6 @@ class _LateSend:
                 raise Refusal(_KILLED.code, _KILLED.cause)
             self._outbox.send_spooled(self._name, self._path)
         except (Refusal, OSError) as error:
-            self._refused(Refusal.of(error), self._path, seen=False)
+            self._sending.refused(
+                self._outbox.box, self._name, Refusal.of(error), self._path, seen=False
+            )
