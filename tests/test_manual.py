@@ -91,3 +91,10 @@ def test_links_resolve(page):
 
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}
+
+
+def test_the_architecture_names_only_files_that_exist():
+    named = re.findall(r"`([\w/]+\.(?:py|sh))`", (ROOT / "docs/architecture.md").read_text())
+    tops = ("memoryfs", "cli/memoryfs_cli", "plugin")
+    files = [str(file) for top in tops for file in (ROOT / top).rglob("*")]
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
