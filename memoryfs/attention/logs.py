@@ -4,6 +4,7 @@ import os
 from collections import deque
 from contextlib import suppress
 
+from memoryfs.attention.causes import note_cause
 from memoryfs.base import limits
 from memoryfs.base.clock import now, when
 from memoryfs.base.text import one_line
@@ -50,7 +51,9 @@ class ErrorLog:
         self._lines: deque[str] = deque(maxlen=limits.ERROR_LINES)
 
     def add(self, what: str, cause: object) -> None:
-        self._lines.append(f"{when(now())} {one_line(what, 200)}: {one_line(str(cause), 600)}\n")
+        words = one_line(str(cause), 600)
+        self._lines.append(f"{when(now())} {one_line(what, 200)}: {words}\n")
+        note_cause(self, words)
 
     def text(self) -> str:
         return "".join(self._lines)

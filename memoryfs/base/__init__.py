@@ -1,4 +1,4 @@
 """What the server and the commands share: refusals, limits, names and settings.
 
-It imports only the standard library.
+Only `decoding` imports more than the standard library.
 """

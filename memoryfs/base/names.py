@@ -5,6 +5,8 @@ import pwd
 import re
 from contextlib import suppress
 
+OPERATOR = "operator"  # an address for the login name's box
+ALL_PROJECTS = "all-projects"  # the box whose notebook every project shares
 BOX_NAME_RULE = "1 to 64 of a-z, 0-9, _ and -, starting with a letter or digit, and not `who`"
 
 

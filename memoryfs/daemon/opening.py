@@ -10,7 +10,7 @@ from memoryfs.base.home import Home
 from memoryfs.base.refusal import surviving
 from memoryfs.daemon import upkeep
 from memoryfs.daemon.parts import Parts
-from memoryfs.daemon.subscriptions import subscribe_for_recovery, subscribe_for_store
+from memoryfs.daemon.subscriptions import subscribe_for_home, subscribe_for_recovery
 
 _CLOCK_TICK_SECONDS = 0.03  # A folder's change time is no finer than this.
 
@@ -25,7 +25,7 @@ async def opened(home: Home, mount: str) -> AsyncIterator[Parts]:
             nursery.start_soon(parts.syncer.run)
             subscribe_for_recovery(parts)
             await _recover(parts)
-            chores = subscribe_for_store(parts)
+            chores = subscribe_for_home(parts)
             nursery.start_soon(parts.watcher.run)
             nursery.start_soon(upkeep.repeat, chores)
             nursery.start_soon(upkeep.keep_committing, parts.catalog)

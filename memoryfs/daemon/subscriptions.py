@@ -16,7 +16,7 @@ def subscribe_for_recovery(parts: Parts) -> None:
     on(MailChanged, parts.marks.record_receipt, parts.marks.confirm_by_reply)
 
 
-def subscribe_for_store(parts: Parts) -> list[Chore]:
+def subscribe_for_home(parts: Parts) -> list[Chore]:
     """Connect what is needed whenever the home is open, mounted or not, and give its chores."""
     on, pagers, groups = parts.bus.subscribe, parts.pagers, parts.groups
     on(MailReceived, parts.guard.mail_received, pagers.mail_received, groups.mail_received)

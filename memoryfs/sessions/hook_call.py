@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from memoryfs.sessions.clients import CLIENTS
 from memoryfs.sessions.clients.client import Client, Moment
-from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.fields import Fields
 
 # Matches the start of a prompt that comes from a client, another session or a stop hook.
 _AUTOMATIC_PROMPT = re.compile(

@@ -5,7 +5,7 @@ from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.runtime.proc import UNSEEN, shares_pids
 from memoryfs.sessions import client_process
 from memoryfs.sessions.clients import CLIENTS, conversation_ids
-from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.fields import Fields
 from memoryfs.sessions.sessions import LiveSession, Sessions
 
 _CLIENTS_WITH_STALE_IDS = {name for name, client in CLIENTS.items() if client.has_stale_ids}

@@ -14,8 +14,9 @@ from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Place
 from memoryfs.catalog.views import View, Views
 from memoryfs.tree import readers
+from memoryfs.tree.box_verbs import box_verbs
 from memoryfs.tree.by_id import ById
-from memoryfs.tree.ctl import Control, box_verbs
+from memoryfs.tree.ctl import Control
 from memoryfs.tree.disk import Area, AreaFolder
 from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Snapshot, json_lines, refuse_writing

@@ -12,11 +12,10 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted, without_colours
 from memoryfs.runtime.proc import process_of
 from memoryfs.runtime.time_slices import TimeSlice
-from memoryfs.tree.box_verbs import box_verbs as box_verbs
 from memoryfs.tree.folders import PerCaller, reporting
 from memoryfs.tree.generated import Bytes
 from memoryfs.tree.node import Attributes, Handle, Node
-from memoryfs.tree.verb import Verb as Verb
+from memoryfs.tree.verb import Verb
 
 _MOST_WRITERS = 64  # processes whose latest save is remembered
 

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
-from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.fields import Fields
 from memoryfs.sessions.hooks import HookAnswer
 from memoryfs.tree.exchange import Exchange
 from memoryfs.tree.node import Handle, Node

@@ -29,9 +29,6 @@ class Handle:
     is_seekable = True
     is_mappable = False  # whether it goes through the page cache, as a shared mmap must
 
-    def wake(self) -> None:
-        """The bridge replaces this while a reader waits. Call it when `is_ready` may be true."""
-
     def is_ready(self, reading: bool) -> bool:
         """Whether a read would not block. `reading` is false for a poll."""
         return True

@@ -11,7 +11,7 @@ from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Place, Record, Row
 from memoryfs.tree import by_id, hooks
 from memoryfs.tree.box import README, BoxRoot, box_root
-from memoryfs.tree.ctl import Control, Verb
+from memoryfs.tree.ctl import Control
 from memoryfs.tree.folders import Table, TableFolder, reporting
 from memoryfs.tree.generated import Snapshot, json_lines
 from memoryfs.tree.groupings import Thread
@@ -20,6 +20,7 @@ from memoryfs.tree.messages import MessageFile, current_row
 from memoryfs.tree.node import Entries, Folder, Node, Symlink
 from memoryfs.tree.refusal_file import RefusalFile
 from memoryfs.tree.services import Services
+from memoryfs.tree.verb import Verb
 
 _NUMBERED: dict[int, Callable[[Services, Box, Row], Node]] = {
     Kind.THREAD: Thread,

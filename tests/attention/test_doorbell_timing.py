@@ -8,7 +8,7 @@ import trio
 from memoryfs.base.home import Home
 from memoryfs.boxes.properties import Properties
 from memoryfs.daemon.parts import Parts
-from memoryfs.daemon.subscriptions import subscribe_for_store
+from memoryfs.daemon.subscriptions import subscribe_for_home
 from memoryfs.formats import compose
 
 
@@ -56,7 +56,7 @@ async def bob(tmp_path, nursery):
     home = Home(str(tmp_path))
     home.prepare()
     parts = Parts(home, "/mnt", nursery, processes=None)
-    subscribe_for_store(parts)
+    subscribe_for_home(parts)
     yield Bob(parts)
     parts.close()
 

@@ -73,16 +73,18 @@ def test_any_script_works_in_an_ascii_locale(alice, bob):
 
 
 def test_the_commands_import_nothing_slow(alice):
-    slow = {"memoryfs", "trio", "pyfuse3", "notmuch2", "mcp", "email", "subprocess", "pathlib"}
+    slow = {"trio", "pyfuse3", "notmuch2", "mcp", "email", "subprocess", "pathlib"}
 
     def imported(line):
         errors = alice.run(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-        return set(re.findall(r"\| +(\w+)$", errors, re.MULTILINE))
+        return set(re.findall(r"\| +([\w.]+)$", errors, re.MULTILINE))
 
     baseline = imported("python -c 'import click'")
     assert "click" in baseline
     for line in "message send bob hi", "pager status", "memory ls":
-        assert not (imported(line) - baseline) & slow
+        added = imported(line) - baseline
+        assert not added & slow
+        assert {name.split(".")[1] for name in added if name.startswith("memoryfs.")} <= {"base"}
 
 
 def test_completion_knows_boxes_ids_and_notes(fs, alice, bob):

@@ -39,7 +39,7 @@ def test_an_outbox_name_is_taken_apart_with_nothing_lost(name):
 )
 def test_header_lines_end_at_a_blank_line_however_they_are_saved(fields, case, end, mark, text):
     head = mark + "".join(f"{case(name)}: {value}{end}" for name, value in fields.items()) + end
-    found = send_request.wishes_in(head.encode() + text, is_whole=False)
+    found = send_request.parse_request(head.encode() + text, is_whole=False)
     assert (found.fields, found.body_start) == (fields, len(head.encode()))
 
 
@@ -47,7 +47,7 @@ def test_header_lines_end_at_a_blank_line_however_they_are_saved(fields, case, e
 @given(messages, st.booleans())
 def test_what_a_writer_gives_adds_no_header_that_the_server_acts_on(raw, is_whole):
     with suppress(Refusal):
-        found = send_request.wishes_in(raw, is_whole)
+        found = send_request.parse_request(raw, is_whole)
         assert 0 <= found.body_start <= len(raw)
         assert not any("\n" in value or "\r" in value for value in found.fields.values())
         stored = b"X: x\n" + found.kept + b"Topic: last\n\n"

@@ -43,6 +43,13 @@ def test_the_shell_sends_is_paged_and_reads(fs):
     assert status(fs, "bob")["unread"] == 0
 
 
+def test_a_command_learns_the_cause_of_its_refusal(fs):
+    said = output(in_bob(fs, "message send alcie hello 2>&1 || true", *INSTALLATION))
+    cause = (fs / "bob/errors").read_text().splitlines()[-1].partition(": ")[2]
+    assert "kept as drafts/" in cause
+    assert cause in said
+
+
 def test_the_commands_work_on_the_one_box(fs):
     script = """
         pager listen --quiet

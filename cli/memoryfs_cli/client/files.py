@@ -11,16 +11,14 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 from .errors import CannotLook, MailError, NotFound, Refused, Stopped, TimedOut
-from .records import utc
 
 Alarms = Mapping[int, int]
 """Descriptors that end a wait, each with the `poll` events that count."""
 
 
 class Folder:
-    """A folder of the mount that has a log of refusals: the root or a box."""
+    """A folder of the mount that can explain its refusals: the root or a box."""
 
-    refusals = "errors"
     unlisted_file = "last"  # No copy of the tree has it, so it tells the mount from a bare folder.
 
     def __init__(self, path: str) -> None:
@@ -42,13 +40,12 @@ class Folder:
         """Turn an `OSError` about the name `what` into a `MailError`, `missing` for ENOENT."""
         if not self._was_up and not self.is_up():
             raise self.cannot_look()
-        began = time.time()
         try:
             yield
         except OSError as error:
-            raise self._explain(error, what, missing, began) from error
+            raise self._explain(error, what, missing) from error
 
-    def _explain(self, error: OSError, what: str, missing: str, began: float) -> MailError:
+    def _explain(self, error: OSError, what: str, missing: str) -> MailError:
         if error.errno in (errno.ENOTCONN, errno.ECONNABORTED) or not self.is_up():
             return self.cannot_look()
         if error.errno == errno.ECANCELED:
@@ -56,19 +53,15 @@ class Folder:
         if error.errno == errno.ENOENT:
             return NotFound(missing or f"{self / what} does not exist", error.errno)
         kind = NotFound if error.errno == errno.ENXIO else Refused
-        return kind(self._refusal(what, began) or f"{self / what}: {error.strerror}", error.errno)
+        return kind(self._cause(error) or f"{self / what}: {error.strerror}", error.errno)
 
-    def _refusal(self, what: str, began: float) -> str | None:
-        """The server's own words for refusing `what`, if it logged any since `began`."""
-        with (
-            suppress(OSError),
-            open(self / self.refusals, encoding="utf-8", errors="replace") as log,
-        ):
-            for line in reversed(log.readlines()):
-                when, _, rest = line.strip().partition(" ")
-                name, _, cause = rest.partition(": ")
-                if when >= utc(began) and (what.startswith(name) or self.refusals != "errors"):
-                    return cause
+    def _cause(self, error: OSError) -> str | None:
+        """Fetch the server's own words for the request of this thread that has just failed."""
+        with suppress(OSError), open(self / ".refusal", encoding="utf-8", errors="replace") as file:
+            code, _, cause = file.read().strip().partition(" ")
+            # If the kernel itself refused, the file still tells of an earlier request.
+            if getattr(errno, code, None) == error.errno:
+                return cause
         return None
 
     @contextmanager

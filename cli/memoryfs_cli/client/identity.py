@@ -15,7 +15,6 @@ from .first_contact import await_answer
 class Mount(Folder):
     """The root of the tree, for what concerns more than one box."""
 
-    refusals = ".errors"
     unlisted_file = ".status"
 
     def __init__(self, path: str | None = None) -> None:

@@ -7,7 +7,7 @@ from memoryfs.sessions.clients.claude import Claude
 from memoryfs.sessions.clients.client import Client
 from memoryfs.sessions.clients.codex import Codex
 from memoryfs.sessions.clients.cursor import Cursor
-from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.fields import Fields
 
 CLIENTS: dict[str, Client] = {client.name: client for client in (Claude(), Codex(), Cursor())}
 

@@ -1,7 +1,7 @@
 """How Claude Code differs from other clients."""
 
 from memoryfs.sessions.clients.client import COMMON_MOMENTS, Client, Moment
-from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.fields import Fields
 
 _SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.fields import Fields
 
 # The most that one answer adds to the model's context. Claude Code takes 10,000 UTF-16 units and
 # Codex about as many bytes, and a text never has more units than bytes.

@@ -4,7 +4,7 @@ import json
 from types import MappingProxyType
 
 from memoryfs.sessions.clients.client import Client, Moment
-from memoryfs.sessions.hook_formats import Fields
+from memoryfs.sessions.fields import Fields
 
 
 class Cursor(Client):
