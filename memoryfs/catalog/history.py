@@ -83,6 +83,10 @@ class History:
         ranges = (exact, exact), (exact + b"/", exact + b"/\xff\xff")
         return any(self._catalog.value(query, box, *each, DELETED, CREATED) for each in ranges)
 
+    def author(self, row: Row) -> str:
+        """Give the name that the box which saved this version had at the time."""
+        return str(row.record["from"])
+
     def path_of(self, row: Row) -> str:
         path = self._catalog.value("SELECT path FROM notes WHERE item = ?", row.seq)
         return os.fsdecode(path or b"")
