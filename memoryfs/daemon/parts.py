@@ -45,6 +45,7 @@ from memoryfs.maildirs.spool import Spool
 from memoryfs.maildirs.watcher import Watcher
 from memoryfs.notes.note_moves import NoteMoves
 from memoryfs.notes.notes import Notes
+from memoryfs.notes.shared import SharedNotebooks
 from memoryfs.runtime.runner import Runner
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.search.indexer import Indexer
@@ -172,6 +173,9 @@ class Parts:
 
     def _build_notes_and_search(self) -> None:
         self.notes = Notes(self.config, self.syncer, self.find, self.history, self.delivery)
+        self.shared = SharedNotebooks(
+            self.boxes, self.lifecycle, lambda box: self.sessions.project_of(box)
+        )
         self.moves = NoteMoves(self.find, self.history)
         self.indexer = Indexer(
             self.home, self.catalog, self.boxes, self.find, self.backlog, self.processes
@@ -333,6 +337,7 @@ class Parts:
             freshness=self.freshness,
             lifecycle=self.lifecycle,
             notes=self.notes,
+            shared=self.shared,
             indexer=self.indexer,
             pagers=self.pagers,
             claims=self.claims,

@@ -80,6 +80,11 @@ class Sessions:
         """Return the box of the session's project."""
         return self._roster.project(session.root)
 
+    def project_of(self, box: Box) -> Box | None:
+        """Return the project of the live session that holds `box`, if one does."""
+        holders = (each.session for each in self.live if each.pager.box is box)
+        return next(map(self.project, holders), None)
+
     def start(self, call: HookCall, process: Process) -> LiveSession:
         """Find or make the box of a session that begins, or that begins again."""
         self.patrol()

@@ -26,6 +26,7 @@ from memoryfs.maildirs.lifecycle import BoxLifecycle
 from memoryfs.maildirs.marks import Marks
 from memoryfs.maildirs.spool import Spool
 from memoryfs.notes.notes import Notes
+from memoryfs.notes.shared import SharedNotebooks
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.search.indexer import Indexer
 from memoryfs.sending.sending import Sending
@@ -57,6 +58,7 @@ class Services:
     freshness: Freshness
     lifecycle: BoxLifecycle
     notes: Notes
+    shared: SharedNotebooks
     indexer: Indexer
     pagers: Pagers
     claims: Claims
