@@ -72,7 +72,7 @@ class Groups:
     def _works_in(self, project: Box, box: Box) -> bool:
         """Whether the box's latest session is one of the project's, and no mere subscriber."""
         session = self._records.latest(box.properties.session)
-        return session is not None and self._boxes.project_at(session.root) is project
+        return session is not None and session.project == project.number
 
     def member_joined(self, event: MemberJoined) -> None:
         """Give a session that joins its project the mail that has been waiting there."""

@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass
 
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.database import StateDatabase
 from memoryfs.runtime.proc import Process
 
@@ -15,24 +17,29 @@ class Session:
     process: Process
     client: str
     address: str
-    root: str  # the project's folder
+    root: str  # the folder of its repository, the same for all worktrees
     seat: str  # as it was asked for, granted or not
     inherited: dict[str, str]  # by client, the conversations named in its environment
+    project: int = 0  # the number of its project's box
+    folder: str = ""  # its working folder when it started
+    branch: str = ""  # what was checked out there then
+    pane: str = ""  # the tmux pane that it runs in, such as `%3`
 
 
 class SessionRecords:
-    """Stores sessions in state.db, and finds them by conversation, process or box.
+    """Stores sessions in state.db, and finds them by conversation, process, box or project.
 
     A record names its box as it was called at the time. That finds the box after a rename, and lets
     it be made again after its removal.
     """
 
-    def __init__(self, database: StateDatabase) -> None:
+    def __init__(self, database: StateDatabase, boxes: Boxes) -> None:
         self._database = database
+        self._boxes = boxes
 
     def record(self, session: Session, live: bool) -> None:
         self._database.change(
-            "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             session.id,
             session.process.pid,
             session.process.born,
@@ -42,6 +49,10 @@ class SessionRecords:
             session.seat,
             json.dumps(session.inherited),
             live,
+            session.project,
+            session.folder,
+            session.branch,
+            session.pane,
         )
 
     def live(self) -> list[Session]:
@@ -55,12 +66,24 @@ class SessionRecords:
 
     def has_address(self, name: str) -> bool:
         """Whether any session has had the box of this name."""
-        return bool(self._where("box = ?", name))
+        return bool(self._database.rows("SELECT 1 FROM sessions WHERE box = ? LIMIT 1", name))
+
+    def boxes_of(self, project: Box) -> list[Box]:
+        """List the boxes of the project's sessions, past and present, that still exist."""
+        query = "SELECT DISTINCT box FROM sessions WHERE project = ?"
+        found = (self._boxes.get(name) for (name,) in self._database.rows(query, project.number))
+        # A box that no session has had is a stranger with the name of one that was removed.
+        return list(dict.fromkeys(box for box in found if box and box.properties.session))
+
+    def move(self, root: str, former: Box, project: Box) -> None:
+        """Give `project` the sessions that `former` has had in the repository at `root`."""
+        statement = "UPDATE sessions SET project = ? WHERE project = ? AND root = ?"
+        self._database.change(statement, project.number, former.number, root)
 
     def _where(self, condition: str, *values: object) -> list[Session]:
         query = f"SELECT * FROM sessions WHERE {condition} ORDER BY rowid DESC"
         rows = self._database.rows(query, *values)
         return [
-            Session(id, Process(pid, born), client, box, root, seat, json.loads(inherited))
-            for id, pid, born, client, box, root, seat, inherited, _ in rows
+            Session(id, Process(pid, born), client, box, root, seat, json.loads(inherited), *rest)
+            for id, pid, born, client, box, root, seat, inherited, _, *rest in rows
         ]

@@ -9,6 +9,8 @@ from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.session_records import Session, SessionRecords
 from memoryfs.maildirs.lifecycle import BoxLifecycle
 from memoryfs.sessions import addresses
+from memoryfs.sessions.fields import Fields
+from memoryfs.sessions.projects import Projects, root_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,10 @@ class Placement:
 class Roster:
     """Gives sessions their addresses, and projects their boxes."""
 
-    def __init__(self, boxes: Boxes, records: SessionRecords, lifecycle: BoxLifecycle) -> None:
+    def __init__(
+        self, boxes: Boxes, records: SessionRecords, lifecycle: BoxLifecycle, projects: Projects
+    ) -> None:
+        self.projects = projects
         self._boxes = boxes
         self._records = records
         self._lifecycle = lifecycle
@@ -49,12 +54,17 @@ class Roster:
             return Placement(address, notice=notice)
         return Placement(address, takes_seat=wants_seat)
 
-    def move_in(self, session: Session) -> Box:
-        """Record the session as live, and return its box, which joins the project's."""
+    def move_in(self, session: Session, described: Fields) -> Box:
+        """Record the session as live, and return its box, which joins the project's.
+
+        A session without a project gets that of the checkout which its client has `described`.
+        """
+        box = self._get_or_make(session.address)  # First, so that the project takes another name.
+        if session.project not in self._boxes.by_number:
+            session.project = self.project_for(described).number
         self._records.record(session, live=True)
-        box = self._get_or_make(session.address)
         self._boxes.save(box, replace(box.properties, session=session.id))
-        if (project := self.project(session.root)) is not box:
+        if (project := self.project(session)) is not box:
             self._boxes.join(project, box)
         return box
 
@@ -63,13 +73,32 @@ class Roster:
         if (group := self._get_or_make(group_name)) is not box:
             self._boxes.join(group, box)
 
-    def project(self, root: str) -> Box:
-        """Return the box of the project in the folder `root`, which is made if there is none."""
-        if box := self._boxes.project_at(root):
-            return box
-        box = self._lifecycle.make(next(filter(self._is_unused, addresses.project_names(root))))
-        self._boxes.save(box, replace(box.properties, project=root))
-        return box
+    def project(self, session: Session) -> Box:
+        """Return the box of a live session's project, which is made again if it was removed."""
+        if session.project not in self._boxes.by_number:
+            session.project = self.project_for(Fields(root=session.root)).number
+            self._records.record(session, live=True)
+        return self._boxes.by_number[session.project]
+
+    def project_for(self, described: Fields) -> Box:
+        """Return the box of the project whose checkout a client describes, made if need be."""
+        return self.projects.place(described, self._make_project)
+
+    def link(self, described: Fields, project: Box, live: list[Session]) -> Box | None:
+        """Move a checkout and its sessions to a project, and return the one that it has left."""
+        former, root = self.projects.find(described), root_of(described)
+        self.projects.link(described, project)
+        if not former or former is project:
+            return None
+        self._records.move(root, former, project)
+        for session in live:
+            if (session.root, session.project) == (root, former.number):
+                session.project = project.number
+                self._boxes.leave(former, self.move_in(session, described))
+        return former
+
+    def _make_project(self, root: str) -> Box:
+        return self._lifecycle.make(next(filter(self._is_unused, addresses.project_names(root))))
 
     def _obstacle(self, name: str, held: list[Box]) -> str:
         """Say why a session cannot have this address, or return "" if it can."""

@@ -13,6 +13,7 @@ import click
 
 from ..client import places, session
 from ..client.first_contact import await_answer
+from . import repository
 
 
 @click.command("session-start", hidden=True)
@@ -23,10 +24,14 @@ def session_start(client: str) -> None:
     await_answer(places.mount_point())
     # By its first prompt, a session may have left the folder in which it began.
     first_folder = os.getenv("CLAUDE_PROJECT_DIR") if client == "claude" else None
-    caller = {
+    folder = os.path.realpath(first_folder or working_folder(payload))
+    checkout = repository.describe(folder)
+    caller = checkout | {
         "client": client,
         "pid": os.getenv("CLAUDE_PID"),
-        "root": project_root(os.path.realpath(first_folder or working_folder(payload))),
+        "folder": folder,
+        "branch": repository.git(folder, "branch", "--show-current"),
+        "pane": os.getenv("TMUX_PANE"),
         "seat": seat(),
         "agent": os.getenv("CLAUDE_CODE_AGENT"),
         "groups": os.getenv("MEMORYFS_SUBSCRIBE"),
@@ -71,16 +76,6 @@ def working_folder(payload: bytes) -> str:
         event: Any = json.loads(payload)
         return str(Path(event.get("cwd") or event["workspace_roots"][0]).resolve())
     return "/"
-
-
-def project_root(folder: str) -> str:
-    """Return the repository of `folder`, the same for all its worktrees, or else `folder`."""
-    with suppress(OSError, subprocess.SubprocessError):
-        command = ["git", "-C", folder, "rev-parse", "--git-common-dir"]
-        found = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=5)
-        git = Path(folder, os.fsdecode(found).removesuffix("\n")).resolve()
-        return str(git.parent) if git.name.startswith(".") else str(git).removesuffix(".git")
-    return folder
 
 
 def export_mailbox(folder: str) -> None:
