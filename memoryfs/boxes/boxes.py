@@ -67,12 +67,6 @@ class Boxes:
         """Whether a new box may take this name."""
         return is_box_name(name) and name not in self.by_name and name not in self.former_names
 
-    def project_at(self, root: str) -> Box | None:
-        """The box of the project in the folder `root`."""
-        return next(
-            (box for box in self.by_number.values() if box.properties.project == root), None
-        )
-
     def make(self, name: str) -> Box:
         self._check_free(name)
         box = Box(self._home, 0, name)

@@ -45,11 +45,33 @@ CREATE TABLE handovers (
     box REFERENCES boxes ON DELETE CASCADE, key TEXT, is_notice INTEGER, stamp INTEGER,
     PRIMARY KEY (box, key));
 """
+_PROJECTS = """
+CREATE TABLE checkouts (
+    number INTEGER PRIMARY KEY, project INTEGER REFERENCES boxes ON DELETE CASCADE,
+    is_linked INTEGER, root TEXT, is_repository INTEGER, created TEXT, inode TEXT,
+    first_commit TEXT, remote TEXT);
+CREATE INDEX checkouts_by_project ON checkouts (project);
+CREATE INDEX checkouts_by_root ON checkouts (root);
+CREATE INDEX checkouts_by_creation ON checkouts (created);
+CREATE INDEX checkouts_by_first_commit ON checkouts (first_commit);
+CREATE INDEX checkouts_by_remote ON checkouts (remote);
+INSERT INTO checkouts
+    SELECT NULL, box, 0, value, 0, '', '', '', '' FROM properties WHERE key = 'project';
+ALTER TABLE sessions ADD project INTEGER DEFAULT 0;
+ALTER TABLE sessions ADD folder TEXT DEFAULT '';
+ALTER TABLE sessions ADD branch TEXT DEFAULT '';
+ALTER TABLE sessions ADD pane TEXT DEFAULT '';
+UPDATE sessions SET folder = root,
+    project = coalesce((SELECT project FROM checkouts WHERE root = sessions.root), 0);
+CREATE INDEX sessions_by_project ON sessions (project, box);
+CREATE INDEX sessions_by_process ON sessions (pid, born);
+"""
 
 _STEPS = [
     _FORMAT_1,
     _KEYS_AS_FIELD_NAMES,
     _EXEMPTIONS_AND_HANDOVERS,
+    _PROJECTS,
 ]
 
 

@@ -18,7 +18,7 @@ class Properties:
     held_until: float | None = None  # in seconds since the epoch; None is until further notice
     session: str = ""  # the id of the last conversation that had the box
     seat: bool = False  # whether a session has asked for the box by name
-    project: str = ""  # the folder of the project that the box stands for
+    project: str = ""  # for a project's box, the folder in which it was last seen
     loop: bool = False  # whether `message loop` has taken jobs from it
     had_members: bool = False
     handed_until: int = 0  # for a project, the stamp up to which sessions have had its mail

@@ -16,6 +16,7 @@ from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.inventory import Inventory
+from memoryfs.daemon.project_verbs import ProjectVerbs
 from memoryfs.daemon.purge import Purge
 from memoryfs.formats.maildir import Origin
 from memoryfs.maildirs.audit import Audit
@@ -43,6 +44,7 @@ class Admin:
         pagers: Pagers,
         wakes: Wakes,
         purge: Purge,
+        projects: ProjectVerbs,
         mount: str,
     ) -> None:
         self._home = home
@@ -59,6 +61,7 @@ class Admin:
         self._mount = mount
         self._one_at_a_time = trio.Lock()
         self._verbs: dict[str, Verb] = {
+            **projects.table,
             "check": audit.faults,
             "shortages": self._shortages,
             "reindex": self._reindex,

@@ -14,6 +14,7 @@ from memoryfs.base.config import Config
 from memoryfs.base.events import EventBus
 from memoryfs.base.home import Home
 from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.checkouts import Checkouts
 from memoryfs.boxes.database import StateDatabase
 from memoryfs.boxes.doomed import DoomedPaths
 from memoryfs.boxes.exemptions import Exemptions
@@ -32,6 +33,7 @@ from memoryfs.catalog.ringing import Ringing
 from memoryfs.catalog.tags import Tags
 from memoryfs.catalog.views import Views
 from memoryfs.daemon.admin import Admin
+from memoryfs.daemon.project_verbs import ProjectVerbs
 from memoryfs.daemon.purge import Purge
 from memoryfs.maildirs.audit import Audit
 from memoryfs.maildirs.delivery import Delivery
@@ -57,6 +59,7 @@ from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
 from memoryfs.sessions.idle_notices import IdleNotices
+from memoryfs.sessions.projects import Projects
 from memoryfs.sessions.roster import Roster
 from memoryfs.sessions.sessions import Sessions
 from memoryfs.tree.services import Services
@@ -104,7 +107,8 @@ class Parts:
         self.handovers = Handovers(self.database)
         self.receipts = Receipts(self.database)
         self.follows = Follows(self.database, self.boxes)
-        self.records = SessionRecords(self.database)
+        self.records = SessionRecords(self.database, self.boxes)
+        self.checkouts = Checkouts(self.database)
         self.doomed = DoomedPaths(self.database)
         self.shredder = Shredder(self.home, self.doomed)
         self.shredder.finish_interrupted()  # It may discard cache/, so it comes before the catalog.
@@ -221,7 +225,8 @@ class Parts:
         )
 
     def _build_sessions(self) -> None:
-        self.roster = Roster(self.boxes, self.records, self.lifecycle)
+        self.projects = Projects(self.boxes, self.checkouts)
+        self.roster = Roster(self.boxes, self.records, self.lifecycle, self.projects)
         self.confirming = Confirming(self.handovers, self.find, self.marks)
         self.sessions = Sessions(
             self.config,
@@ -318,6 +323,7 @@ class Parts:
             self.pagers,
             self.wakes,
             self.purge,
+            ProjectVerbs(self.boxes, self.checkouts, self.roster, self.sessions),
             self.mount,
         )
         self.services = Services(

@@ -107,7 +107,8 @@ class Hooks:
     def _briefing_for(self, call: HookCall, live: LiveSession) -> str:
         project = self._sessions.project(live.session)
         pagers = [each.pager for each in self._sessions.live]
-        return self._briefing.text(live.pager, project, pagers, call.client)
+        text = self._briefing.text(live.pager, project, pagers, call.client)
+        return text + self._sessions.project_advice(live.session)
 
     def _begin_turn(self, call: HookCall, live: LiveSession) -> None:
         """Mark the session busy, and note whether a person or only a notice prompted it."""

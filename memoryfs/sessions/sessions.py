@@ -18,7 +18,9 @@ from memoryfs.sessions.addresses import simplified
 from memoryfs.sessions.client_process import StatusFile
 from memoryfs.sessions.clients import conversation_ids
 from memoryfs.sessions.confirming import Confirming
+from memoryfs.sessions.fields import Fields
 from memoryfs.sessions.hook_call import HookCall
+from memoryfs.sessions.projects import root_of
 from memoryfs.sessions.roster import Roster
 
 _PATROL_SECONDS = 1
@@ -78,7 +80,11 @@ class Sessions:
 
     def project(self, session: Session) -> Box:
         """Return the box of the session's project."""
-        return self._roster.project(session.root)
+        return self._roster.project(session)
+
+    def project_advice(self, session: Session) -> str:
+        """Return the briefing's line about a like project that has notes, if one is due."""
+        return self._roster.projects.advice(self.project(session), session.root)
 
     def project_of(self, box: Box) -> Box | None:
         """Return the project of the live session that holds `box`, if one does."""
@@ -98,9 +104,12 @@ class Sessions:
             process,
             call.client.name,
             address="",
-            root=caller.text("root"),
+            root=root_of(caller),
             seat=seat,
             inherited=conversation_ids(caller),
+            folder=caller.text("folder"),
+            branch=caller.text("branch"),
+            pane=caller.text("pane"),
         )
         before = self._records.latest(call.id)
         if call.clears and (cleared := self._records.latest_in(process)):
@@ -108,14 +117,14 @@ class Sessions:
             before = cleared
             self._records.record(cleared, live=False)
             self._live = [each for each in self._live if each.session != cleared]
-        if before:
-            session.root = before.root
-        return self._place(session, before, caller.text("groups"))
+        if before and before.project in self._boxes.by_number:
+            session.root, session.project = before.root, before.project
+        return self._place(session, before, caller)
 
     def revive(self, id: str, process: Process) -> LiveSession | None:
         """Make a known conversation live again, although no hook has reported its start."""
         if before := self._records.latest(id):
-            return self._place(replace(before, process=process), before)
+            return self._place(replace(before, process=process), before, Fields(root=before.root))
         return None
 
     def end(self, live: LiveSession) -> None:
@@ -128,7 +137,8 @@ class Sessions:
             live.pager.report("dormant")
         with suppress(Refusal):  # On a full disk, the next start finds the process gone.
             self._records.record(live.session, live=False)
-            if box not in self.boxes() and (project := self._boxes.project_at(live.session.root)):
+            project = self._boxes.by_number.get(live.session.project)
+            if project and box not in self.boxes():
                 self._boxes.leave(project, box)
 
     def discard(self, box: Box) -> None:
@@ -169,13 +179,13 @@ class Sessions:
         self._live.append(live)
         return live
 
-    def _place(self, session: Session, before: Session | None, groups: str = "") -> LiveSession:
-        """Give the session a box and make it live. Only a new one joins `groups`."""
+    def _place(self, session: Session, before: Session | None, caller: Fields) -> LiveSession:
+        """Give the session a box and make it live. Only a new one joins the groups asked for."""
         held = [each.pager.box for each in self.live if each.session.id != session.id]
         placement = self._roster.choose(session, before, held)
         session.address = placement.address
         is_new = not (before and self._boxes.get(session.address))
-        box = self._roster.move_in(session)
+        box = self._roster.move_in(session, caller)
         live = self._add(session, box)
         live.pager.doorbell.forget()
         live.pager.wake_readers()
@@ -185,7 +195,7 @@ class Sessions:
         if placement.takes_seat:
             self._boxes.save(box, replace(box.properties, seat=True))
         if is_new:
-            self._subscribe(live.pager, groups)
+            self._subscribe(live.pager, caller.text("groups"))
         return live
 
     def _subscribe(self, pager: Pager, groups: str) -> None:

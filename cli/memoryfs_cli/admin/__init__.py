@@ -24,6 +24,7 @@ _VERBS = {
     "sweep": ".sweep:sweep",
     "attach": ".upkeep:attach",
     "detach": ".upkeep:detach",
+    "project": ".project:project",
     "deliver": ".deliver:deliver",
     "wake": ".wake:wake",
     "post-new": ".post_new:post_new",
