@@ -1,17 +1,14 @@
-"""What `who`, `status` and `receipts` say."""
+"""What `status` and `receipts` say."""
 
-from memoryfs.attention.guard import Guard
 from memoryfs.attention.pager import Pager
 from memoryfs.attention.pagers import Pagers
-from memoryfs.base.clock import age, when
+from memoryfs.base.clock import when
 from memoryfs.base.config import Config
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
-from memoryfs.catalog.ringing import Ringing
 from memoryfs.catalog.rows import Record, Row
-from memoryfs.catalog.views import Views
 from memoryfs.maildirs.marks import Marks
 
 _CLIENT_SETTINGS = ("page_list", "monitor", "monitor_spacing_seconds")
@@ -34,55 +31,16 @@ class Overview:
         config: Config,
         boxes: Boxes,
         find: Finder,
-        views: Views,
-        ringing: Ringing,
         filing: Filing,
         marks: Marks,
         pagers: Pagers,
-        guard: Guard,
     ) -> None:
         self._config = config
         self._boxes = boxes
         self._find = find
-        self._views = views
-        self._ringing = ringing
         self._filing = filing
         self._marks = marks
         self._pagers = pagers
-        self._guard = guard
-
-    def who_records(self) -> list[Record]:
-        return [
-            {
-                "box": pager.box.name,
-                "state": pager.state,
-                "unread": pager.unread,
-                "oldest_unread": when(oldest) if oldest else None,
-                "listening": pager.listening,
-                "about": pager.box.properties.about,
-                "group": pager.box.is_group or pager.box.is_project,
-                "stopped": sorted(map(str, self._guard.stopped(pager.box))),
-            }
-            for pager, oldest in self._present()
-        ]
-
-    def who_text(self) -> str:
-        rows = [
-            [
-                pager.box.name,
-                pager.state,
-                f"{pager.unread} unread",
-                f"oldest {age(oldest)}" if oldest else "-",
-                "listening" if pager.listening else "-",
-                " ".join(
-                    [f"[loop with {each} stopped]" for each in self._guard.stopped(pager.box)]
-                    + [pager.box.properties.about]
-                ),
-            ]
-            for pager, oldest in self._present()
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
 
     def status_record(self, pager: Pager) -> Record:
         verdict, box = pager.verdict(), pager.box
@@ -117,9 +75,11 @@ class Overview:
             box, read_at = self._boxes.by_number[copy.box], self._marks.read_time(copy)
             owes = bool(copy.owed) and not box.is_group
             status = "read" if read_at else "delivered"
+            pager = self._pagers.of(box)
             records.append(
                 receipt(row.id, box.name, status, read_at or copy.stamp)
-                | {"owes": owes, "state": self._pagers.of(box).state}
+                | {"owes": owes, "state": pager.state}
+                | ({"blocked_on": pager.cause} if pager.is_stuck else {})
             )
         record = row.record
         silent = self._filing.silent_hosts(row, record) if row.owed else []
@@ -127,16 +87,3 @@ class Overview:
             relayed = receipt(row.id, address, "relayed", row.stamp)
             records.append(relayed | {"owes": address in silent, "state": "unknown"})
         return records
-
-    def _present(self) -> list[tuple[Pager, int | None]]:
-        """List the boxes that `who` shows, each with the time of its oldest unread mail.
-
-        A dormant box is left out unless it has unread mail or owes a reply.
-        """
-        return [
-            (pager, self._ringing.oldest_unread(pager.box) if pager.unread else None)
-            for pager in map(self._pagers.of, self._boxes)
-            if pager.reported != "dormant"
-            or pager.unread
-            or any(self._views.owed(pager.box).rows())
-        ]

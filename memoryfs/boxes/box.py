@@ -34,6 +34,12 @@ class Box:
         return bool(self.properties.session or self.properties.seat or self.properties.loop)
 
     @property
+    def is_left_behind(self) -> bool:
+        """Whether it was made for a session that has ended. Such boxes pile up by the thousand."""
+        properties = self.properties
+        return bool(properties.session) and not properties.seat and properties.reported == "dormant"
+
+    @property
     def is_group(self) -> bool:
         """Whether its members answer for it. The members of any other box only get copies."""
         return bool(self.members) and not self.has_had_reader

@@ -9,16 +9,22 @@ from difflib import get_close_matches
 
 from memoryfs.base.events import EventBus
 from memoryfs.base.home import Home
-from memoryfs.base.names import BOX_NAME_RULE, is_box_name
+from memoryfs.base.names import ALL_PROJECTS, BOX_NAME_RULE, OPERATOR, is_box_name, login_box_name
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.database import StateDatabase
-from memoryfs.boxes.events import GroupGotReader, MemberJoined
+from memoryfs.boxes.events import GroupGotReader, MemberJoined, OperatorAddressed
 from memoryfs.boxes.properties import Properties
 from memoryfs.formats import maildir
 from memoryfs.formats.maildir import Origin
 from memoryfs.runtime.syncer import Syncer
+
+_RESERVED = {
+    OPERATOR: "the address of the human who runs the agents",
+    ALL_PROJECTS: "the notebook that all projects share",
+}
+_WORDS_FOR_OPERATOR = ("human", "user")
 
 
 class Boxes:
@@ -39,6 +45,9 @@ class Boxes:
         for group, member in database.rows("SELECT * FROM members"):
             self.by_number[group].members.add(self.by_number[member])
             self.by_number[member].groups.add(self.by_number[group])
+        self.login_name = login_box_name()
+        self.current = {box for box in self.by_number.values() if not box.is_left_behind}
+        self.with_members = {box for box in self.by_number.values() if box.members}
         for name, number in self.former_names.items():  # A rename may have been cut short.
             if number in self.by_number:
                 self._move(name, self.by_number[number].name)
@@ -46,16 +55,35 @@ class Boxes:
     def __iter__(self) -> Iterator[Box]:
         return (self.by_name[name] for name in sorted(self.by_name))
 
+    @property
+    def operator(self) -> Box | None:
+        """The operator's box, which is the login name's, if it has been made."""
+        return self._called(self.login_name)
+
+    @property
+    def operator_address(self) -> str:
+        """The address of the operator's box: `operator`, unless an older home has such a box."""
+        return OPERATOR if self.get(OPERATOR) is self.operator else self.login_name
+
     def get(self, name: str) -> Box | None:
-        """The box of this name or former name, in any letter case."""
+        """The box of this name, former name or address, in any letter case."""
         name = name.lower()
-        return self.by_name.get(name) or self.by_number.get(self.former_names.get(name, 0))
+        return self._called(name) or (self.operator if name == OPERATOR else None)
 
     def named(self, name: str) -> Box:
-        """Give the box as `get` does, or refuse with the nearest names."""
+        """Give the box as `get` does, or refuse with the nearest names.
+
+        The operator's box is made when it is first named.
+        """
+        if not self.get(name) and name.lower() == self.operator_address:
+            self._bus.publish(OperatorAddressed())
         if box := self.get(name):
             return box
-        nearest = ", ".join(get_close_matches(name[:64].lower(), [*self.by_name, "@all"], 3, 0.5))
+        if name.lower() in _WORDS_FOR_OPERATOR:
+            advice = f"the human who runs the agents is {self.operator_address}"
+            raise Refusal(errno.ENXIO, f"no box is named {quoted(name)}; {advice}")
+        names = {*map(str, self.current), self.operator_address, "@all"}
+        nearest = ", ".join(get_close_matches(name[:64].lower(), names, 3, 0.5))
         advice = f"nearest: {nearest}" if nearest else "`who` lists the boxes"
         raise Refusal(errno.ENXIO, f"no box is named {quoted(name)}; {advice}")
 
@@ -65,14 +93,25 @@ class Boxes:
 
     def is_free(self, name: str) -> bool:
         """Whether a new box may take this name."""
-        return is_box_name(name) and name not in self.by_name and name not in self.former_names
+        is_taken = name in self.by_name or name in self.former_names
+        return is_box_name(name) and not is_taken and not self.is_reserved(name)
 
-    def make(self, name: str) -> Box:
-        self._check_free(name)
+    def is_reserved(self, name: str) -> bool:
+        """Whether the name is kept for the server. A maildir that has it already keeps it."""
+        return name in _RESERVED and not os.path.isdir(self._home.box_paths(name)[0])
+
+    def make(self, name: str, is_ours: bool = False) -> Box:
+        """Make a box. One of the server's own may have a reserved name, or a removed box's."""
+        if is_ours and is_box_name(name) and not self._called(name):
+            self._database.change("DELETE FROM former_names WHERE name = ?", name)
+            self.former_names.pop(name, None)
+        else:
+            self._check_free(name)
         box = Box(self._home, 0, name)
         self.make_folders(box)
         box.number = self._database.change("INSERT INTO boxes (name) VALUES (?)", name)
         self.by_number[box.number] = self.by_name[name] = box
+        self.current.add(box)
         return box
 
     def make_folders(self, box: Box) -> None:
@@ -123,6 +162,8 @@ class Boxes:
             other.members.discard(box)
             other.groups.discard(box)
         del self.by_number[box.number], self.by_name[box.name]
+        self.current.discard(box)
+        self.with_members.discard(box)
         box.exists = False
 
     def delete_record(self, box: Box) -> None:
@@ -135,6 +176,7 @@ class Boxes:
         self._database.change("REPLACE INTO members VALUES (?, ?)", group.number, member.number)
         group.members.add(member)
         member.groups.add(group)
+        self.with_members.add(group)
         self.save(group, replace(group.properties, had_members=True))
         self._bus.publish(MemberJoined(group, member))
 
@@ -144,6 +186,8 @@ class Boxes:
         )
         group.members.discard(member)
         member.groups.discard(group)
+        if not group.members:
+            self.with_members.discard(group)
 
     def save(self, box: Box, properties: Properties) -> None:
         """Replace the box's properties, as in `save(box, replace(box.properties, seat=True))`."""
@@ -162,6 +206,10 @@ class Boxes:
                     )
         was_group = box.is_group
         box.properties = properties
+        if box.is_left_behind:
+            self.current.discard(box)
+        elif box.exists:
+            self.current.add(box)
         if was_group and not box.is_group:
             self._bus.publish(GroupGotReader(box))
 
@@ -170,7 +218,12 @@ class Boxes:
         self.save(box, replace(box.properties, attached=path))
         box.locate(box.name)
 
+    def _called(self, name: str) -> Box | None:
+        return self.by_name.get(name) or self.by_number.get(self.former_names.get(name, 0))
+
     def _check_free(self, name: str) -> None:
+        if self.is_reserved(name):
+            raise Refusal(errno.EPERM, f"{name} is kept for {_RESERVED[name]}; choose another name")
         if not is_box_name(name):
             raise Refusal(errno.EINVAL, f"{quoted(name)} is not a box name: use {BOX_NAME_RULE}")
         if not self.is_free(name):

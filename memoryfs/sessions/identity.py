@@ -2,7 +2,7 @@
 
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.session_records import SessionRecords
-from memoryfs.runtime.proc import UNSEEN, shares_pids
+from memoryfs.runtime.proc import UNSEEN, lineage, shares_pids
 from memoryfs.sessions import client_process
 from memoryfs.sessions.clients import CLIENTS, conversation_ids
 from memoryfs.sessions.fields import Fields
@@ -41,6 +41,11 @@ class Identity:
         project = self._sessions.project(session)
         pid = session.process.pid if shares_pids(caller) else 0
         return {"box": box.name, "project": project.name, "pid": pid or None}
+
+    def is_in_session(self, pid: int) -> bool:
+        """Whether a live session's client has started the process, however indirectly."""
+        clients = {live.session.process for live in self._sessions.live}
+        return any(process in clients for process, _ in lineage(pid))
 
     def _candidates(self, question: Fields, caller: int) -> list[LiveSession]:
         """Return the live sessions that fit the caller's conversation ids, or else its process."""

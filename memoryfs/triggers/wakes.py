@@ -1,4 +1,4 @@
-"""Waking a box whose mail nobody is there to read."""
+"""Waking a box whose mail nobody is there to read, and the operator for a notice."""
 
 import errno
 import os
@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
+from typing import Any
 
 import trio
 
@@ -15,6 +16,7 @@ from memoryfs.attention.pagers import Pagers
 from memoryfs.base.clock import now, when
 from memoryfs.base.config import Config, SettingsChanged
 from memoryfs.base.home import Home
+from memoryfs.base.names import OPERATOR
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import one_line
 from memoryfs.base.variables import login_variables, named_variables
@@ -77,6 +79,7 @@ class Wakes:
         self._due: dict[Box, _Due] = {}
         self._covered: dict[Box, int] = {}  # the newest seq when the last run began
         self._due_at_end: dict[Box, int] = {}  # by box, the seq to wake for when its session ends
+        self._notices: dict[Box, list[str]] = {}  # those for which the wake has not run yet
         self._trials: dict[Box, list[str]] = {}  # the tickets of those who wait for `--fire`
         self._verdicts: dict[str, str | None] = {}  # by ticket
 
@@ -86,7 +89,22 @@ class Wakes:
         for box in filter(self._entry, self._boxes):
             if seq := self._ringing.first_since(box, box.properties.woken):
                 self._add_due(box, seq)
-                self._review(box)
+            if box.properties.has_unwoken_notice:
+                self._notices[box] = list(self._pagers.of(box).notices.texts)
+            self._review(box)
+
+    def is_set(self, box: Box, sender: Box) -> bool:
+        """Whether mail from `sender` runs a wake of this box."""
+        if not (name := self._entry(box)):
+            return False
+        senders = self._table[name].senders
+        return not senders or sender in map(self._boxes.get, senders)
+
+    def wake_for_notice(self, box: Box, text: str) -> None:
+        """Run the box's wake for a notice that it has just got, whichever senders it is for."""
+        if self._entry(box):
+            self._notices.setdefault(box, []).append(text)
+            self._review(box)
 
     def settings_changed(self, event: SettingsChanged) -> None:
         self._load()
@@ -111,7 +129,7 @@ class Wakes:
 
     def review_all(self) -> None:
         """Look at every due box again, since no event tells that a snooze is over."""
-        for box in list(self._due):
+        for box in [*self._due, *self._notices]:
             self._review(box)
 
     async def fire(self, name: str, ticket: str) -> str | None:
@@ -138,6 +156,9 @@ class Wakes:
                 self._log(f"{name}: its entry in config.toml is ignored: {error}")
 
     def _entry(self, box: Box) -> str | None:
+        is_operators = box is self._boxes.get(OPERATOR)
+        if is_operators and OPERATOR in self._table:
+            return OPERATOR
         return entry_for(self._boxes.names_of(box), self._table)
 
     def _became_unread(self, box: Box, row: Row) -> None:
@@ -154,8 +175,22 @@ class Wakes:
         return due
 
     def _review(self, box: Box) -> None:
-        if self._ready_mail(box):
+        if self._ready_mail(box) or self._ready_notices(box):
             self._request(box)
+
+    def _ready_notices(self, box: Box) -> list[str]:
+        """Give the notices to name in a run now. One that has been read is no longer due."""
+        if box not in self._notices:
+            return []
+        unread = self._pagers.of(box).notices.texts if box.exists and self._entry(box) else []
+        due = self._notices[box] = [text for text in unread if text in self._notices[box]]
+        if not due:
+            del self._notices[box]
+        return due if due and self._pagers.of(box).state not in SILENT_STATES else []
+
+    def _save(self, box: Box, **changes: Any) -> None:
+        with suppress(Refusal):  # On a full disk, the worst is a run too many or few at a restart.
+            self._boxes.save(box, replace(box.properties, **changes))
 
     def _ready_mail(self, box: Box) -> Row | None:
         """Give the mail to name in a run now, if any. A box with none left is no longer due."""
@@ -193,9 +228,9 @@ class Wakes:
         lock_file = f"{self._home.state}/wake-{box.number}.running"
         try:
             async with locked(lock_file) as lock:
-                row = self._ready_mail(box)
-                if (row or tickets) and (name := box.exists and self._entry(box)):
-                    fault = await self._run(box, name, row, lock)
+                row, notices = self._ready_mail(box), self._ready_notices(box)
+                if (row or notices or tickets) and (name := box.exists and self._entry(box)):
+                    fault = await self._run(box, name, row, notices, lock)
                 os.unlink(lock_file)  # Boxes come and go, and only this task waits for it.
         finally:
             self._verdicts |= dict.fromkeys(tickets, fault)
@@ -208,11 +243,15 @@ class Wakes:
             # A wake that resumes conversations leaves an open one alone, so it gets another run.
             self._due_at_end.setdefault(box, first_seq)
 
-    async def _run(self, box: Box, name: str, row: Row | None, lock: int) -> str:
+    async def _run(
+        self, box: Box, name: str, row: Row | None, notices: list[str], lock: int
+    ) -> str:
         """Run the command or call the webhook. Return the fault, which is empty after a success."""
         wake = self._table[name]
         if row:
             self._cover(box)
+        if notices:
+            del self._notices[box]
         is_last_run = row and box not in self._due_at_end
         started = max(now(), self._delivery.last_stamp)
         await self._syncer.flush(concerning=row.id if row else f"/{box.name}/")
@@ -224,6 +263,8 @@ class Wakes:
             "topic": record.get("topic", ""),
             "interrupt": bool(row and row.priority > 0),
         }
+        if notices:
+            news["notice"] = "\n".join(notices)
         if wake.webhook:
             fault = await webhook.call(wake, news | ({"via": name} if is_prefix(name) else {}))
         elif missing := [each for each in wake.inherited if each not in os.environ]:
@@ -234,8 +275,9 @@ class Wakes:
             outcome = await self._runner.run(argv, variables, wake.timeout, folder, lock=lock)
             fault = outcome.complaint
         if is_last_run and not fault:  # Only now, so that the next mount makes up for a bad run.
-            with suppress(Refusal):
-                self._boxes.save(box, replace(box.properties, woken=started))
+            self._save(box, woken=started)
+        if notices and not fault and box not in self._notices:
+            self._save(box, has_unwoken_notice=False)
         if fault:
             fault = f"the {'webhook' if wake.webhook else 'command'} {fault}"
             self._log(f"{box} {record['id'] or '-'}: {fault}")
@@ -252,6 +294,8 @@ class Wakes:
             "WAKE_INTERRUPT": "1" if news["interrupt"] else "0",
             "WAKE_SESSION": box.properties.session,
         }
+        if "notice" in news:
+            ours["WAKE_NOTICE"] = news["notice"]
         given = login_variables() | named_variables(wake.inherited) | wake.assigned
         return given | {f"MEMORYFS_{name}": str(value) for name, value in ours.items()}
 

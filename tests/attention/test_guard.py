@@ -41,10 +41,14 @@ def test_a_ring_of_three_is_stopped_until_the_human_speaks(fs):
     assert len(ls(fs, f"{sender}/sent")) in (30, 31)
     human = getpass.getuser()
     (fs / human).mkdir(exist_ok=True)
-    fs.send(human, sender, "carry on")
+    fs.send(human, sender, "a client without hooks writes from this box too")
+    assert who(fs)[sender]["stopped"] == [recipient]
+    assert cat(fs, "operator/next").count(f"reply loop from {sender} to {recipient}") == 1
+    fs.sh(f"memoryfs tell {sender} 'carry on'")
     assert who(fs)[sender]["stopped"] == []
     fs.send(sender, recipient, "carrying on")
-    assert circulate(fs, human, "alice", hops=100) is None
+    assert circulate(fs, human, "alice", hops=100)
+    fs.sh("memoryfs tell alice 'operator mail is never refused'")
 
 
 def test_a_loop_through_a_group_is_stopped(fs):

@@ -16,14 +16,12 @@ from .display import (
     on_terminal,
     paint,
     remark,
-    seconds_since,
     shortened,
     table,
     when,
 )
 
 STATE_STYLES = {"idle": "green", "busy": "yellow", "blocked": "red"}
-STALLED_SECONDS = 600
 
 
 def row(record: Record) -> list[Cell]:
@@ -48,6 +46,10 @@ def row(record: Record) -> list[Cell]:
 def peer_row(peer: Peer, own: str) -> list[Cell]:
     """Make a box's line in `who`, as the box `own` sees it."""
     remarks = ["(you)"] if peer["box"] == own else []
+    if peer.get("kind") == "operator":
+        remarks.append("(operator)")
+    if cause := peer.get("cause"):
+        remarks.append(f"[on {cause}]")
     remarks += [f"[loop with {name} stopped]" for name in peer["stopped"]]
     if peer["about"]:
         remarks.append(peer["about"])
@@ -63,20 +65,9 @@ def peer_row(peer: Peer, own: str) -> list[Cell]:
 
 def absent_readers(box: Box, id: str) -> list[str]:
     """List the warnings for a message's sender, such as who is unlikely to read it soon."""
-    warnings = []
     with suppress(MailError):  # The message is sent; an error would make the caller resend it.
-        warnings += box.warnings(id)
-        reached = {receipt["box"] for receipt in box.receipts(id)}
-        for peer in box.who():
-            name = peer["box"]
-            oldest = peer["oldest_unread"]
-            if name not in reached or peer["group"]:  # Its members read their own copies.
-                continue
-            if peer["state"] in ("dormant", "snoozed", "archived"):
-                warnings.append(f"{name} is {peer['state']}; the message will wait in its box")
-            elif oldest and seconds_since(oldest) > STALLED_SECONDS:
-                warnings.append(f"{name} has {peer['unread']} unread, the oldest for {age(oldest)}")
-    return warnings
+        return box.warnings(id)
+    return []
 
 
 def show_records(records: Sequence[Record], total: int, as_json: bool) -> None:

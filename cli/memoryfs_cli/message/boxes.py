@@ -14,19 +14,34 @@ from ..common.views import peer_row
 
 
 @click.command(cls=Verb)
+@click.option("--all", "everything", is_flag=True, help="Also ended and other projects' sessions.")
 @json_option
-def who(as_json: bool) -> None:
+def who(everything: bool, as_json: bool) -> None:
     """List the boxes, with their state and unread mail.
 
     Example:
       message who
     """
     box = own_box()
+    peers = box.who(everything)
     if as_json:
-        emit_json(box.who())
+        emit_json(peers)
     else:
         own = box.name
-        table([peer_row(peer, own) for peer in box.who()])
+        table([peer_row(peer, own) for peer in peers])
+
+
+@click.command(cls=Verb)
+@click.argument("text")
+def about(text: str) -> None:
+    """Say what you are working on, for `message who`.
+
+    With '' it shows your branch and the task that you hold again.
+
+    Example:
+      message about 'migrating the orders table'
+    """
+    own_box().control("about", *text.split())
 
 
 @click.command(cls=Verb)

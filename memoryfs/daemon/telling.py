@@ -1,0 +1,69 @@
+"""The admin verb `tell`, the only way in which operator mail is made."""
+
+import errno
+import os
+
+from memoryfs.attention.absences import Absences
+from memoryfs.base import limits
+from memoryfs.base.progress import Progress
+from memoryfs.base.refusal import Refusal
+from memoryfs.catalog.finding import Finder
+from memoryfs.catalog.rows import Record
+from memoryfs.formats import compose
+from memoryfs.maildirs.freshness import Freshness
+from memoryfs.maildirs.spool import Spool
+from memoryfs.sending.sending import Sending, check_size
+from memoryfs.sessions.identity import Identity
+from memoryfs.team.operator import Operator
+
+
+class Telling:
+    """Sends a message from the operator's box, marked as the operator's own words."""
+
+    def __init__(
+        self,
+        find: Finder,
+        spool: Spool,
+        freshness: Freshness,
+        absences: Absences,
+        identity: Identity,
+        sending: Sending,
+        operator: Operator,
+    ) -> None:
+        self._find = find
+        self._spool = spool
+        self._freshness = freshness
+        self._absences = absences
+        self._identity = identity
+        self._sending = sending
+        self._operator = operator
+
+    async def tell(self, progress: Progress, caller: str, name: str, text: str) -> Record:
+        """Send `text` as if it were written to `outbox/name`; give its id, record and warnings.
+
+        `caller` is the command's pid, and `text` has a Latin-1 character for each byte.
+        """
+        if self._identity.is_in_session(int(caller)):
+            cause = "only the operator may send operator mail, from outside any agent's session"
+            raise Refusal(errno.EPERM, cause)
+        content = text.encode("latin-1")
+        check_size(len(content))
+        box = self._operator.box()
+        await self._freshness.wait(box)
+        path = self._spool.new_path(box, "tell")
+        compose.write_new(path, content)
+        try:
+            start = content[: limits.HEADER_BYTES]
+            accepted = self._sending.send(
+                box, name, path, start, len(content), seen=True, is_operators=True
+            )
+        except (Refusal, OSError):
+            os.unlink(path)  # The command still has the text.
+            raise
+        if not accepted:
+            raise Refusal(errno.EINVAL, "the message is empty, so nothing was sent")
+        id = await self._sending.on_disk(accepted)
+        if not (row := self._find.get(box, id)):
+            return {"record": {"id": id}, "warnings": []}
+        warnings = self._sending.warnings(box, row) + self._absences.warnings(box, row)
+        return {"record": row.record, "warnings": warnings}
