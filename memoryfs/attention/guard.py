@@ -13,6 +13,7 @@ from itertools import count
 
 import trio
 
+from memoryfs.base.events import EventBus
 from memoryfs.base.refusal import Refusal
 from memoryfs.catalog.events import MailReceived
 
@@ -38,10 +39,19 @@ class _Memory:
     exchanges: dict[Party, _Exchange] = field(default_factory=lambda: defaultdict(_Exchange))
 
 
+@dataclass(frozen=True)
+class LoopStopped:
+    """Event: the guard has begun to refuse the mail from `sender` to `recipient`."""
+
+    sender: Party
+    recipient: Party
+
+
 class Guard:
     """Counts the round trips between each two parties, and refuses a send past the limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, bus: EventBus) -> None:
+        self._bus = bus
         self._parties: dict[Party, _Memory] = defaultdict(_Memory)
         self._sends = count(1)
         self._epoch = (0, trio.current_time())  # a send's number and its time
@@ -55,7 +65,9 @@ class Guard:
                 0 < limit <= exchange.round_trips
                 and memory.heard.get(recipient, 0) > exchange.heard
             ):
-                exchange.is_stopped = True
+                if not exchange.is_stopped:
+                    exchange.is_stopped = True
+                    self._bus.publish(LoopStopped(sender, recipient))
                 raise Refusal(
                     errno.EDQUOT,
                     f"{exchange.round_trips} turns with {recipient} look like a reply loop; "

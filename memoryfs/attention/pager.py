@@ -12,6 +12,7 @@ import trio
 
 from memoryfs.attention.doorbell import Doorbell, Verdict
 from memoryfs.attention.logs import ErrorLog, EventLog
+from memoryfs.base.clock import now
 from memoryfs.base.config import Config
 from memoryfs.base.events import EventBus
 from memoryfs.base.refusal import Refusal
@@ -90,6 +91,16 @@ class Pager:
         return held if held and self._held_for() > 0 else self.reported
 
     @property
+    def cause(self) -> str:
+        """What the box is blocked on, while it is."""
+        return self.box.properties.cause or "something that it did not name"
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether it has been blocked for so long that others were told."""
+        return self.reported == "blocked" and bool(self.box.properties.is_block_told)
+
+    @property
     def unread(self) -> int:
         return self._catalog.count(self.box.number, UNREAD)
 
@@ -107,19 +118,21 @@ class Pager:
         own = getattr(self.box.properties, key)
         return float(getattr(self._config.settings, key) if own is None else own)
 
-    def report(self, state: str) -> None:
+    def report(self, state: str, cause: str = "") -> None:
         """Record what the box's client is doing: one of REPORTED_STATES. A snooze outranks it."""
         if state != (before := self.reported):
             self.reported = state
             with suppress(Refusal):  # On a full disk it holds until the next start.
-                self._boxes.save(self.box, replace(self.box.properties, reported=state))
+                fresh = replace(self.box.properties, since=now(), is_block_told=False)
+                self._boxes.save(self.box, replace(fresh, reported=state, cause=cause))
             self._state_changed()
             self._bus.publish(StateReported(self, before))
 
     def hold(self, state: str | None, seconds: float = inf) -> None:
         """Snooze or archive the box; None ends that."""
         until = time.time() + seconds if state and seconds < inf else None
-        self._boxes.save(self.box, replace(self.box.properties, held=state or "", held_until=until))
+        held = replace(self.box.properties, held=state or "", held_until=until, since=now())
+        self._boxes.save(self.box, held)
         self._state_changed()
 
     def notify(self, text: str) -> None:

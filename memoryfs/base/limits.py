@@ -23,6 +23,7 @@ PATH_BYTES = 1024
 OPEN_HANDLES = 8192
 COMMAND_BYTES = 64 * KIB
 NOTICES = 50
+STALLED_SECONDS = 600  # how long mail may be unread before its box counts as stalled
 ERROR_LINES = 100
 LOG_BYTES = MIB
 UNSYNCED_MESSAGES = 1000

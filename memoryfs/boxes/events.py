@@ -14,6 +14,11 @@ class MemberJoined:
 
 
 @dataclass(frozen=True)
+class OperatorAddressed:
+    """Event: the operator's box has been named, and must be made."""
+
+
+@dataclass(frozen=True)
 class GroupGotReader:
     """Event: a box with members now reads for itself, so they are only subscribers."""
 

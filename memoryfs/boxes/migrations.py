@@ -66,12 +66,17 @@ UPDATE sessions SET folder = root,
 CREATE INDEX sessions_by_project ON sessions (project, box);
 CREATE INDEX sessions_by_process ON sessions (pid, born);
 """
+_OPERATOR_COPIES = """
+CREATE TABLE operator_copies (
+    id TEXT, box REFERENCES boxes ON DELETE CASCADE, PRIMARY KEY (id, box)) WITHOUT ROWID;
+"""
 
 _STEPS = [
     _FORMAT_1,
     _KEYS_AS_FIELD_NAMES,
     _EXEMPTIONS_AND_HANDOVERS,
     _PROJECTS,
+    _OPERATOR_COPIES,
 ]
 
 

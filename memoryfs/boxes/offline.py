@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from memoryfs.base.home import Home
+from memoryfs.base.names import OPERATOR, login_box_name
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.expansion import with_members
 
@@ -23,6 +24,8 @@ JOIN boxes AS parent ON parent.number = box JOIN boxes AS child ON child.number 
 def current_name(home: Home, name: str) -> str | None:
     """Give the present name of the box that has or had this name, in any letter case."""
     rows = _rows(home, _CURRENT_NAME, name.lower()) if name.isascii() else []
+    if not rows and name.lower() == OPERATOR:
+        rows = _rows(home, _CURRENT_NAME, login_box_name())
     return rows[0][0] if rows else None
 
 

@@ -14,6 +14,9 @@ class Properties:
     about: str = ""  # the last column of `who`
     attached: str = ""  # the path of an attached maildir
     reported: str = "unknown"  # the state that the box's client last reported
+    cause: str = ""  # what it is blocked on
+    since: int = 0  # the stamp at which its state last changed
+    is_block_told: bool = False  # whether the notices about its present block have gone out
     held: str = ""  # `snoozed` or `archived`, which outranks the reported state
     held_until: float | None = None  # in seconds since the epoch; None is until further notice
     session: str = ""  # the id of the last conversation that had the box
@@ -24,6 +27,7 @@ class Properties:
     handed_until: int = 0  # for a project, the stamp up to which sessions have had its mail
     scheduled_prompts: str = ""  # digests of the prompts that its session has scheduled
     woken: int = 0  # the stamp up to which its wake has covered the mail
+    has_unwoken_notice: bool = False  # whether its wake has yet to run for a notice
     # These override the settings of the same names.
     remind_minutes: float | None = None
     page_age_seconds: float | None = None

@@ -12,6 +12,7 @@ from memoryfs.base.text import one_line
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.exemptions import Exemptions
+from memoryfs.boxes.operator_copies import OperatorCopies
 from memoryfs.catalog import threads
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.events import Change, MailChanged, MailReceived
@@ -45,6 +46,7 @@ class Filing:
         history: History,
         tags: Tags,
         exemptions: Exemptions,
+        operator_copies: OperatorCopies,
         bus: EventBus,
         domain: str,
     ) -> None:
@@ -54,6 +56,7 @@ class Filing:
         self._history = history
         self._tags = tags
         self._exemptions = exemptions
+        self._operator_copies = operator_copies
         self._bus = bus
         self._domains = {domain, DEFAULT_DOMAIN}
         # One message for a thousand boxes is filed a thousand times.
@@ -204,6 +207,7 @@ class Filing:
             "expect": row.expects_reply and "reply",
             "status": head.status,
             "automatic": row.automatic,
+            "operator": head.claims_operator and self._operator_copies.covers(row.id, row.box),
             "in_reply_to": row.parent and self._id_for(row, head.parent),
             "supersedes": row.supersedes and self._id_for(row, head.supersedes),
             "attachments": attachments,

@@ -12,6 +12,7 @@ from memoryfs.formats.headers import Priority
 
 Record = dict[str, Any]
 EXTERNAL = " (external)"
+OPERATORS = " (your operator)"
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
@@ -112,8 +113,9 @@ _OPTIONAL = {
 
 def header_text(record: Record) -> bytes:
     """Give the headers that a message's file shows, and the blank line after them."""
+    label = OPERATORS if "operator" in record else ""
     text = (
-        f"From: {record['from']}\nTo: {', '.join(record['to'])}\nDate: {record['date']}\n"
+        f"From: {record['from']}{label}\nTo: {', '.join(record['to'])}\nDate: {record['date']}\n"
         f"Subject: {record['subject']}\nId: {record['id']}\n"
     )
     if record["cc"]:

@@ -1,11 +1,12 @@
 """Which rows each folder of messages shows, read a page at a time."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.catalog import INTERRUPTS, UNREAD, Catalog
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats.maildir import Origin
@@ -126,7 +127,7 @@ class _Waiting(View):
 class Views:
     """Makes the View for each folder of messages."""
 
-    def __init__(self, catalog: Catalog, boxes: Iterable[Box]) -> None:
+    def __init__(self, catalog: Catalog, boxes: Boxes) -> None:
         self._catalog = catalog
         self._boxes = boxes
 
@@ -176,7 +177,7 @@ class Views:
 
     def waiting(self, box: Box) -> View:
         """Select the box's own questions that someone has yet to answer."""
-        groups = json.dumps([each.number for each in self._boxes if each.is_group])
+        groups = json.dumps([each.number for each in self._boxes.with_members if each.is_group])
         return _Waiting(self._catalog, box, groups)
 
     def replies(self, box: Box, versions: list[Row]) -> View:

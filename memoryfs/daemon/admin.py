@@ -18,6 +18,7 @@ from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.inventory import Inventory
 from memoryfs.daemon.project_verbs import ProjectVerbs
 from memoryfs.daemon.purge import Purge
+from memoryfs.daemon.telling import Telling
 from memoryfs.formats.maildir import Origin
 from memoryfs.maildirs.audit import Audit
 from memoryfs.maildirs.lifecycle import BoxLifecycle
@@ -44,6 +45,7 @@ class Admin:
         pagers: Pagers,
         wakes: Wakes,
         purge: Purge,
+        telling: Telling,
         projects: ProjectVerbs,
         mount: str,
     ) -> None:
@@ -70,6 +72,7 @@ class Admin:
             "attach": self._attach,
             "detach": self._detach,
             "fire": self._fire,
+            "tell": telling.tell,
         }
 
     async def perform(self, verb: str, arguments: list[str], progress: Progress) -> Any:

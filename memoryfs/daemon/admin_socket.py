@@ -45,7 +45,7 @@ class AdminSocket:
         async with trio.open_nursery() as nursery, lines:
             nursery.start_soon(relay)
             try:
-                verb, *arguments = json.loads(await stream.receive_some())
+                verb, *arguments = json.loads(b"".join([part async for part in stream]))
                 outcome = {"result": await self._admin.perform(verb, arguments, progress)}
             except (Refusal, OSError, ValueError, TypeError, trio.BrokenResourceError) as error:
                 outcome = {"error": str(error)}

@@ -224,6 +224,7 @@ def _converse(
     connection: socket.socket, words: tuple[str, ...], progress: Callable[[int, int], None]
 ) -> Any:
     connection.sendall(json.dumps(words).encode())
+    connection.shutdown(socket.SHUT_WR)
     for line in map(json.loads, connection.makefile()):
         if "error" in line:
             raise Refusal(errno.EIO, line["error"])

@@ -3,6 +3,7 @@
 import trio
 import trio_parallel
 
+from memoryfs.attention.absences import Absences
 from memoryfs.attention.causes import Causes
 from memoryfs.attention.claims import Claims
 from memoryfs.attention.deadlocks import Deadlocks
@@ -10,6 +11,7 @@ from memoryfs.attention.groups import Groups
 from memoryfs.attention.guard import Guard
 from memoryfs.attention.overview import Overview
 from memoryfs.attention.pagers import Pagers
+from memoryfs.attention.who import Who
 from memoryfs.base.config import Config
 from memoryfs.base.events import EventBus
 from memoryfs.base.home import Home
@@ -20,10 +22,12 @@ from memoryfs.boxes.doomed import DoomedPaths
 from memoryfs.boxes.exemptions import Exemptions
 from memoryfs.boxes.follows import Follows
 from memoryfs.boxes.handovers import Handovers
+from memoryfs.boxes.operator_copies import OperatorCopies
 from memoryfs.boxes.receipts import Receipts
 from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.boxes.tag_changes import TagChanges
 from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.debts import Debts
 from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.history import History
@@ -35,6 +39,7 @@ from memoryfs.catalog.views import Views
 from memoryfs.daemon.admin import Admin
 from memoryfs.daemon.project_verbs import ProjectVerbs
 from memoryfs.daemon.purge import Purge
+from memoryfs.daemon.telling import Telling
 from memoryfs.maildirs.audit import Audit
 from memoryfs.maildirs.delivery import Delivery
 from memoryfs.maildirs.freshness import Freshness
@@ -62,6 +67,7 @@ from memoryfs.sessions.idle_notices import IdleNotices
 from memoryfs.sessions.projects import Projects
 from memoryfs.sessions.roster import Roster
 from memoryfs.sessions.sessions import Sessions
+from memoryfs.team.operator import Operator
 from memoryfs.tree.services import Services
 from memoryfs.triggers.post_new import PostNew
 from memoryfs.triggers.relay import Relay
@@ -104,6 +110,7 @@ class Parts:
         self.boxes = Boxes(self.home, self.database, self.syncer, self.bus)
         self.tag_changes = TagChanges(self.database)
         self.exemptions = Exemptions(self.database)
+        self.operator_copies = OperatorCopies(self.database)
         self.handovers = Handovers(self.database)
         self.receipts = Receipts(self.database)
         self.follows = Follows(self.database, self.boxes)
@@ -129,6 +136,7 @@ class Parts:
             self.history,
             self.tags,
             self.exemptions,
+            self.operator_copies,
             self.bus,
             self.config.domain,
         )
@@ -136,7 +144,13 @@ class Parts:
     def _build_maildirs(self) -> None:
         self.spool = Spool(self.home, self.boxes)
         self.delivery = Delivery(
-            self.home, self.syncer, self.boxes, self.find, self.filing, self.spool
+            self.home,
+            self.syncer,
+            self.boxes,
+            self.find,
+            self.filing,
+            self.spool,
+            self.operator_copies,
         )
         self.marks = Marks(
             self.syncer,
@@ -198,7 +212,7 @@ class Parts:
             self.nursery,
             self.mount,
         )
-        self.guard = Guard()
+        self.guard = Guard(self.bus)
         self.causes = Causes()
         self.deadlocks = Deadlocks(self.boxes, self.find, self.views)
         self.claims = Claims(self.find, self.views, self.marks, self.handovers, self.freshness)
@@ -216,13 +230,11 @@ class Parts:
             self.config,
             self.boxes,
             self.find,
-            self.views,
-            self.ringing,
             self.filing,
             self.marks,
             self.pagers,
-            self.guard,
         )
+        self.operator = Operator(self.boxes, self.lifecycle, self.pagers, self.bus)
 
     def _build_sessions(self) -> None:
         self.projects = Projects(self.boxes, self.checkouts)
@@ -237,7 +249,7 @@ class Parts:
             self.roster,
             self.confirming,
         )
-        self.briefing = Briefing(self.find, self.views)
+        self.briefing = Briefing(self.boxes, self.find, self.views)
         self.idle_notices = IdleNotices(self.follows, self.find, self.views, self.pagers)
         self.hooks = Hooks(
             self.boxes,
@@ -292,6 +304,27 @@ class Parts:
 
     def _build_entrances(self) -> None:
         """The two ways in: the admin socket, and the tree."""
+        self.who = Who(
+            self.boxes,
+            self.records,
+            self.ringing,
+            Debts(self.catalog),
+            self.pagers,
+            self.guard,
+            lambda box: [],
+        )
+        self.absences = Absences(
+            self.boxes, self.find, self.ringing, self.pagers, self.wakes.is_set
+        )
+        self.telling = Telling(
+            self.find,
+            self.spool,
+            self.freshness,
+            self.absences,
+            self.identity,
+            self.sending,
+            self.operator,
+        )
         self.purge = Purge(
             self.home,
             self.syncer,
@@ -323,6 +356,7 @@ class Parts:
             self.pagers,
             self.wakes,
             self.purge,
+            self.telling,
             ProjectVerbs(self.boxes, self.checkouts, self.roster, self.sessions),
             self.mount,
         )
@@ -350,6 +384,8 @@ class Parts:
             causes=self.causes,
             deadlocks=self.deadlocks,
             overview=self.overview,
+            who=self.who,
+            absences=self.absences,
             sending=self.sending,
             sessions=self.sessions,
             hooks=self.hooks,

@@ -1,12 +1,14 @@
 """Who hears of which event, and which chores are done on a timer."""
 
+from memoryfs.attention.guard import LoopStopped
 from memoryfs.attention.pager import StateReported
 from memoryfs.base.config import SettingsChanged
-from memoryfs.boxes.events import GroupGotReader, MemberJoined
+from memoryfs.boxes.events import GroupGotReader, MemberJoined, OperatorAddressed
 from memoryfs.catalog.events import MailChanged, MailReceived
 from memoryfs.daemon.parts import Parts
 from memoryfs.daemon.upkeep import Chore
 from memoryfs.maildirs.events import BoxRemoved, BoxRenamed, ConfigFileChanged, MaildirFailed
+from memoryfs.team.operator import OperatorNotified
 
 
 def subscribe_for_recovery(parts: Parts) -> None:
@@ -27,6 +29,8 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
     on(SettingsChanged, pagers.settings_changed)
     on(MemberJoined, groups.member_joined)
     on(GroupGotReader, groups.group_got_reader)
+    on(OperatorAddressed, parts.operator.addressed)
+    on(LoopStopped, parts.operator.loop_stopped)
     return [
         parts.watcher.patrol,
         parts.recovery.save_last_stamp,
@@ -42,4 +46,5 @@ def subscribe_for_mount(parts: Parts) -> list[Chore]:
     on(MailChanged, wakes.mail_changed)
     on(StateReported, parts.idle_notices.state_reported, wakes.state_reported)
     on(SettingsChanged, wakes.settings_changed)
+    on(OperatorNotified, lambda event: wakes.wake_for_notice(event.box, event.text))
     return [wakes.review_all, parts.relay.look]

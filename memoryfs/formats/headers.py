@@ -11,6 +11,7 @@ from memoryfs.base import limits
 from memoryfs.base.decoding import to_text
 from memoryfs.base.text import one_line
 
+OPERATOR_FIELD = "Memoryfs-Operator"  # No writer can give a header with this prefix.
 BOM = b"\xef\xbb\xbf"
 blank_line = re.compile(rb"\n\r?\n")
 _encoded_words = re.compile(r"=\?[^?\s]+\?[bqBQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bqBQ]\?[^?]*\?=)*")
@@ -66,6 +67,7 @@ class Head:
     tags: list[str]
     recipients: list[str]
     untitled: bool
+    claims_operator: bool
     note: str
 
 
@@ -121,6 +123,7 @@ def head_of(block: Block) -> Head:
         tags=words(decoded(fields.get("tags", ""))),
         recipients=words(fields.get("memoryfs-recipients", "")),
         untitled="memoryfs-untitled" in fields,
+        claims_operator=OPERATOR_FIELD.lower() in fields,
         note=decoded(fields.get("memoryfs-note", "")),
     )
 

@@ -13,6 +13,7 @@ from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal, surviving
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.operator_copies import OperatorCopies
 from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
@@ -30,13 +31,21 @@ class Delivery:
     """Links a message into the maildirs of its sender and recipients, and files it."""
 
     def __init__(
-        self, home: Home, syncer: Syncer, boxes: Boxes, find: Finder, filing: Filing, spool: Spool
+        self,
+        home: Home,
+        syncer: Syncer,
+        boxes: Boxes,
+        find: Finder,
+        filing: Filing,
+        spool: Spool,
+        operator_copies: OperatorCopies,
     ) -> None:
         self._syncer = syncer
         self._boxes = boxes
         self._find = find
         self._filing = filing
         self._spool = spool
+        self._operator_copies = operator_copies
         self._queue = os.fsencode(home.queue)
         self._outgoing = os.fsencode(home.outgoing)
         self.last_stamp = 0
@@ -62,6 +71,8 @@ class Delivery:
         destinations = self._destinations(summary.head, unique)
         made = [staged]
         try:
+            if summary.head.claims_operator and not summary.head.note:
+                self._operator_copies.add(summary.id, (box for box, _, _ in destinations))
             os.rename(staged, queued)
             made = [queued]
             for destination in destinations:
@@ -78,6 +89,8 @@ class Delivery:
 
     def pass_on(self, row: Row, box: Box) -> None:
         """Give one more box a message that is already stored, as unread mail."""
+        if "operator" in row.record:
+            self._operator_copies.add(row.id, [box])
         source = self._find.path_of(row)
         file = b"new/" + maildir.unique_name(row.stamp, row.id)
         link = self._link(source, (box, Origin.RECEIVED, file))

@@ -25,10 +25,10 @@ class BoxLifecycle:
         self._watcher = watcher
         self._bus = bus
 
-    def make(self, name: str) -> Box:
+    def make(self, name: str, is_ours: bool = False) -> Box:
         self._watcher.drain()  # The name may be that of a maildir that was just put there.
         was_there = os.path.exists(self._home.box_paths(name)[0])
-        box = self._boxes.make(name)
+        box = self._boxes.make(name, is_ours)
         maildirs = self._watcher.watch(box)
         if was_there:
             self._watcher.start({box: maildirs})

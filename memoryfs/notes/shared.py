@@ -38,4 +38,4 @@ class SharedNotebooks:
 
     def make_global(self) -> Box:
         """Return the box of the global notebook, which is made if there is none."""
-        return self._boxes.get(ALL_PROJECTS) or self._lifecycle.make(ALL_PROJECTS)
+        return self._boxes.get(ALL_PROJECTS) or self._lifecycle.make(ALL_PROJECTS, is_ours=True)

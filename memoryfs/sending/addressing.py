@@ -48,6 +48,11 @@ class Plan:
         return [each for each in self.recipients if isinstance(each, Box)]
 
     @property
+    def is_operators(self) -> bool:
+        """Whether it is operator mail."""
+        return headers.OPERATOR_FIELD in self.recipe.fields
+
+    @property
     def counts_for_guard(self) -> bool:
         """Whether the reply-loop guard counts it. Corrections and automatic mail are exempt."""
         fields = self.recipe.fields
@@ -237,6 +242,8 @@ class Addressing:
     def _correction(self, sender: Box, row: Row) -> _Basis:
         if row.author != sender.number or row.origin == Origin.NOTES:
             raise Refusal(errno.EACCES, f"{row.id} is not mail that {sender.name} sent")
+        if "operator" in row.record:
+            raise Refusal(errno.EACCES, f"{row.id} is operator mail, which cannot be changed")
         row = self._find.newest(row)
         head = mime.read_head(self._find.path_of(row))
         parent = head.parent

@@ -14,7 +14,6 @@ from memoryfs.attention.guard import Guard
 from memoryfs.attention.pagers import Pagers
 from memoryfs.base import limits
 from memoryfs.base.config import Config
-from memoryfs.base.names import login_box_name
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
@@ -22,7 +21,7 @@ from memoryfs.boxes.exemptions import Exemptions
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import compose, mime
-from memoryfs.formats.headers import blank_line
+from memoryfs.formats.headers import OPERATOR_FIELD, blank_line
 from memoryfs.formats.send_request import (
     SendRequest,
     has_header_lines,
@@ -93,7 +92,6 @@ class Sending:
         self._addressing = addressing
         self._retries = retries
         self._nursery = nursery
-        self._login_name = login_box_name()
         self._reworded: set[str] = set()  # the ids whose latest retry had another text
 
     def check_name(self, box: Box, name: str) -> None:
@@ -124,7 +122,14 @@ class Sending:
         self.check_start(box, name, mime.load(path, limits.HEADER_BYTES))
 
     def send(
-        self, box: Box, name: str, path: bytes, start: bytes, size: int, seen: bool = False
+        self,
+        box: Box,
+        name: str,
+        path: bytes,
+        start: bytes,
+        size: int,
+        seen: bool = False,
+        is_operators: bool = False,
     ) -> AcceptedSend | None:
         """Send a spooled file, of which `start` is the first HEADER_BYTES. None if it is blank.
 
@@ -136,7 +141,7 @@ class Sending:
         if is_blank(start) and (size == len(start) or is_blank(mime.load(path))):
             self._spool.discard(path)
             return None
-        plan = self._plan(box, name, start)
+        plan = self._plan(box, name, start, is_operators)
         accepted = AcceptedSend(box, name, path, seen)
         stamp, staged = self._delivery.stamp(), self._spool.staging_path()
         is_light = workers.is_light(path, size)
@@ -212,23 +217,21 @@ class Sending:
         if not seen:
             pager.notify(f"outbox/{name[:100]} was not sent: {text}")
 
-    def _plan(self, box: Box, name: str, start: bytes) -> Plan | Retry:
+    def _plan(self, box: Box, name: str, start: bytes, is_operators: bool = False) -> Plan | Retry:
         """Plan the send, or return the earlier message if this Message-ID was sent already."""
         target = target_of(name)
         request = parse_request(start, target.is_whole)
         if retry := self._retries.find(box, target, request):
             return retry
         plan = self._addressing.plan(box, target, request)
-        if plan.counts_for_guard:
+        if is_operators:
+            plan.recipe.fields[OPERATOR_FIELD] = "yes"
+        elif plan.counts_for_guard:
             self._check_guard(box, plan.recipients)
         return plan
 
     def _check_guard(self, sender: Box, recipients: list[Recipient]) -> None:
-        if not self._is_humans(sender):
-            self._guard.check(sender, recipients, self._config.settings.turn_limit)
-
-    def _is_humans(self, box: Box) -> bool:
-        return box is self._boxes.get(self._login_name)
+        self._guard.check(sender, recipients, self._config.settings.turn_limit)
 
     def _commit(
         self, accepted: AcceptedSend, plan: Plan, staged: bytes, summary: mime.Summary, stamp: int
@@ -239,7 +242,7 @@ class Sending:
             self._exemptions.add(summary.id, (box for box in exempt if box.exists))
         self._delivery.commit(staged, summary, stamp, accepted.path)
         accepted.id = summary.id
-        if self._is_humans(plan.sender):
+        if plan.is_operators:
             for recipient in plan.recipients:
                 self._guard.human_spoke(recipient)
         elif plan.counts_for_guard:

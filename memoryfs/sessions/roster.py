@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from memoryfs.base.names import is_box_name, login_box_name
+from memoryfs.base.names import ALL_PROJECTS, is_box_name, login_box_name
 from memoryfs.base.text import quoted
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
@@ -103,6 +103,8 @@ class Roster:
     def _obstacle(self, name: str, held: list[Box]) -> str:
         """Say why a session cannot have this address, or return "" if it can."""
         box = self._boxes.get(name)
+        if name == ALL_PROJECTS or self._boxes.is_reserved(name):
+            return "is a reserved name"
         if not box and not self._boxes.is_free(name):
             return "was another box's name" if is_box_name(name) else "cannot name a box"
         if box in held:

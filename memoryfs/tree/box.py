@@ -104,7 +104,7 @@ class BoxRoot(BoxFolder):
     has_lasting_attributes = False  # so that `stat` finds out when the server removes the box
     listed: ClassVar[Table] = {
         "README": lambda f: Snapshot(lambda: README),
-        "who": lambda f: Snapshot(lambda: f.services.overview.who_text(), f.catch_up),
+        "who": lambda f: Snapshot(lambda: f.services.who.text(), f.catch_up),
         "status": lambda f: Snapshot(lambda: f.services.overview.status_text(f.pager), f.catch_up),
         "errors": lambda f: Snapshot(f.pager.errors.text, f.catch_up),
         "events": lambda f: EventsFile(f.pager.events),
@@ -129,7 +129,7 @@ class BoxRoot(BoxFolder):
         ".refusal": lambda f: RefusalFile(f.services, f.pager.errors),
         "last": lambda f: Snapshot(lambda: f.pager.last),
         "who.json": lambda f: Snapshot(
-            lambda: json_lines(f.services.overview.who_records()), f.catch_up
+            lambda: json_lines(f.services.who.brief_records()), f.catch_up
         ),
         "status.json": lambda f: Snapshot(
             lambda: json_lines([f.services.overview.status_record(f.pager)]), f.catch_up

@@ -197,7 +197,9 @@ class Message(RowFolder):
         return f"{reason}\n" if reason else ""
 
     def warnings(self) -> str:
-        return "".join(f"{line}\n" for line in self.services.sending.warnings(self.box, self.row()))
+        lines = self.services.sending.warnings(self.box, self.row())
+        lines += self.services.absences.warnings(self.box, self.row())
+        return "".join(f"{line}\n" for line in lines)
 
     def receipts(self) -> list[Record]:
         return self.services.overview.receipt_records(self.box, self.row())

@@ -38,11 +38,12 @@ class Root(TableFolder):
     has_lasting_attributes = True
     listed: ClassVar[Table] = {
         "README": lambda f: Snapshot(lambda: README),
-        "who": lambda f: Snapshot(lambda: f.services.overview.who_text(), f.catch_up),
+        "who": lambda f: Snapshot(lambda: f.services.who.text(in_detail=True), f.catch_up),
     }
     unlisted: ClassVar[Table] = {
-        "who.json": lambda f: Snapshot(
-            lambda: json_lines(f.services.overview.who_records()), f.catch_up
+        "who.json": lambda f: Snapshot(lambda: json_lines(f.services.who.records()), f.catch_up),
+        ".who-all.json": lambda f: Snapshot(
+            lambda: json_lines(f.services.who.records(everything=True)), f.catch_up
         ),
         ".status": lambda f: Snapshot(lambda: json_lines([f.status()])),
         ".attached": lambda f: Snapshot(lambda: json_lines(f.attached())),
@@ -75,12 +76,12 @@ class Root(TableFolder):
         await self.services.freshness.wait()
 
     async def catch_up(self) -> None:
-        await self.services.freshness.wait(*self.services.boxes.by_number.values())
+        await self.services.freshness.wait(*self.services.boxes.current)
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if box := self.services.boxes.by_name.get(name):
             return box_root(self.services, box)
-        if name in self.services.boxes.former_names and (renamed := self.services.boxes.get(name)):
+        if name == name.lower() and (renamed := self.services.boxes.get(name)):
             return self.services.keep((self, renamed, name), lambda: Symlink(lambda: renamed.name))
         return super().lookup(name, caller)
 

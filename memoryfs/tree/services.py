@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from memoryfs.attention.absences import Absences
 from memoryfs.attention.causes import Causes
 from memoryfs.attention.claims import Claims
 from memoryfs.attention.deadlocks import Deadlocks
 from memoryfs.attention.logs import ErrorLog
 from memoryfs.attention.overview import Overview
 from memoryfs.attention.pagers import Pagers
+from memoryfs.attention.who import Who
 from memoryfs.base.home import Home
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.follows import Follows
@@ -65,6 +67,8 @@ class Services:
     causes: Causes
     deadlocks: Deadlocks
     overview: Overview
+    who: Who
+    absences: Absences
     sending: Sending
     sessions: Sessions
     hooks: Hooks

@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from memoryfs.attention.guard import Guard
+from memoryfs.base.events import EventBus
 from memoryfs.base.refusal import Refusal
 
 LIMIT = 3
@@ -29,11 +30,11 @@ def sends_until_refused(guard, ring):
 @pytest.mark.parametrize("size", [2, 3, 7])
 async def test_a_ring_of_any_size_is_stopped(size):
     # The ring's last box takes its first turn in the first round, and so is refused first.
-    assert sends_until_refused(Guard(), list(range(size))) == (LIMIT + 1) * size - 1
+    assert sends_until_refused(Guard(EventBus()), list(range(size))) == (LIMIT + 1) * size - 1
 
 
 async def test_retrying_keeps_it_stopped_and_ten_quiet_minutes_lift_it(autojump_clock):
-    guard = Guard()
+    guard = Guard(EventBus())
     sends_until_refused(guard, ["a", "b"])
     for _ in range(5):
         await trio.sleep(599)
@@ -46,7 +47,7 @@ async def test_retrying_keeps_it_stopped_and_ten_quiet_minutes_lift_it(autojump_
 
 
 async def test_the_human_lifts_it_in_both_directions():
-    guard = Guard()
+    guard = Guard(EventBus())
     sends_until_refused(guard, ["a", "b"])
     guard.human_spoke("a")
     assert sends_until_refused(guard, ["b", "a"]) == 2 * LIMIT
@@ -54,5 +55,5 @@ async def test_the_human_lifts_it_in_both_directions():
 
 @pytest.mark.parametrize("seed", range(5))
 async def test_traffic_without_a_cycle_is_never_refused(seed):
-    guard, chance = Guard(), random.Random(seed)
+    guard, chance = Guard(EventBus()), random.Random(seed)
     assert all(send(guard, *sorted(chance.sample(range(6), 2))) for _ in range(500))

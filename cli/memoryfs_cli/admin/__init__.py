@@ -17,6 +17,7 @@ _VERBS = {
     "unmount": ".mounting:unmount",
     "status": ".mounting:status",
     "top": ".top:top",
+    "tell": ".tell:tell",
     "doctor": ".doctor:doctor",
     "reindex": ".upkeep:reindex",
     "check": ".upkeep:check",

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from memoryfs.base.names import OPERATOR, login_box_name
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.settings import Settings
 from memoryfs.base.text import one_line
@@ -124,6 +125,8 @@ def _mount() -> Findings:
         yield FAIL, f"nothing answers at {mount_point()}; run `memoryfs mount`"
     for folder in sorted(strays.kept(server().home)):
         yield NOTE, strays.describe(folder)
+    if login_box_name() != OPERATOR and os.path.isdir(server().home.box_paths(OPERATOR)[0]):
+        yield NOTE, f"a box named {OPERATOR} is here, so your own address is {login_box_name()}"
 
 
 def _inotify() -> Findings:

@@ -16,7 +16,7 @@ import tomlkit
 from tomlkit.items import Table
 
 from memoryfs.base.home import Home
-from memoryfs.base.names import is_box_name
+from memoryfs.base.names import OPERATOR, is_box_name
 from memoryfs.base.settings import Settings
 from memoryfs.boxes.offline import current_name
 from memoryfs.daemon import launcher
@@ -51,7 +51,8 @@ def wake(
 ) -> None:
     """Run a command or a webhook for unattended mail.
 
-    It fires when BOX gets mail that nobody is there to read.
+    It fires when BOX gets mail that nobody is there to read. For `operator` it also fires when an
+    agent is stuck, with the news in MEMORYFS_WAKE_NOTICE.
 
     A BOX that ends in - stands for all whose names start so. A command gets MEMORYFS_BOX and
     MEMORYFS_WAKE_FROM, _MSG, _TOPIC, _INTERRUPT and _SESSION. Of the server's other variables it
@@ -117,7 +118,7 @@ def _set(name: str, entry: dict[str, Any]) -> None:
         # A header among `wake.bob.command = …` lines would capture the settings below it.
         table.setdefault(name, tomlkit.inline_table() if is_dotted else {}).update(entry)
     for each in boxes if is_prefix(name) else (name, *boxes):
-        if not current_name(Home(home()), each):
+        if each != OPERATOR and not current_name(Home(home()), each):
             click.echo(f"memoryfs: no box is named {each} yet", err=True)
     if inherited:
         advice = "is taken at the mount; if the server lacks it, unmount and mount with it set"

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Literal, Unpack
 
-from . import waiting
+from . import peers, waiting
 from .compose import Draft, checked_key, compose
 from .errors import CannotLook, Refused, TimedOut, outlast
 from .files import Alarms, Claim, Folder, utf8, write_all
@@ -196,7 +196,7 @@ class Box(Folder):
         return [json.loads(line) for line in self._by_id(id, "receipts.json").splitlines()]
 
     def warnings(self, id: str) -> list[str]:
-        """List the warnings about a sent message: a retry's text differed, or a group is empty."""
+        """List the warnings about a sent message: who will not read it soon, for instance."""
         return self._by_id(id, "warnings").splitlines()
 
     def _by_id(self, id: str, name: str) -> str:
@@ -228,9 +228,9 @@ class Box(Folder):
         """The box's address now, also after a rename."""
         return str(self.status()["box"])
 
-    def who(self) -> list[Peer]:
-        """List the boxes that mail can go to."""
-        return self.rows("who.json")
+    def who(self, everything: bool = False) -> list[Peer]:
+        """List the boxes to write to. `everything` adds ended and other projects' sessions."""
+        return peers.seen_from(self, self.name, everything)
 
 
 def search_folder(query: str) -> str:

@@ -30,6 +30,7 @@ class Record(_Sender):
     expect: NotRequired[Literal["reply"]]
     status: NotRequired[str]
     automatic: NotRequired[bool]
+    operator: NotRequired[bool]
     in_reply_to: NotRequired[str]
     supersedes: NotRequired[str]
     superseded_by: NotRequired[str]
@@ -51,6 +52,7 @@ class Receipt(TypedDict):
     time: str
     owes: bool
     state: str
+    blocked_on: NotRequired[str]
 
 
 class Peer(TypedDict):
@@ -64,6 +66,16 @@ class Peer(TypedDict):
     about: str
     group: bool
     stopped: list[str]
+    # A box that stands alone, as in a container, is not told the rest.
+    kind: NotRequired[Literal["session", "seat", "project", "operator", "plain"]]
+    project: NotRequired[str | None]
+    client: NotRequired[str | None]
+    folder: NotRequired[str | None]
+    branch: NotRequired[str | None]
+    pane: NotRequired[str | None]
+    since: NotRequired[str | None]
+    cause: NotRequired[str | None]
+    owes: NotRequired[list[str]]
 
 
 def bare_id(reference: str) -> str:

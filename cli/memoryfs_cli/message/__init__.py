@@ -23,6 +23,7 @@ VERBS = [
     listing.tree,
     listing.receipts,
     boxes.who,
+    boxes.about,
     boxes.rename,
     boxes.subscription,
     boxes.group,

@@ -7,10 +7,12 @@ from contextlib import suppress
 from heapq import nlargest
 from typing import NamedTuple
 
+from memoryfs.base.limits import STALLED_SECONDS
+
 from ...client import Box, MailError, Mount, Record
 from ...client.records import Peer, Receipt
 from ...common.display import Cell, age, seconds_since, shortened
-from ...common.views import STALLED_SECONDS, peer_row, row
+from ...common.views import peer_row, row
 
 _FOLDERS = ("inbox", "archive", "sent")
 _LATEST_MESSAGES = 30
