@@ -10,7 +10,8 @@ from memoryfs.boxes.box import Box
 from memoryfs.catalog.ringing import Ringing
 
 TIMINGS = ("remind_minutes", "page_age_seconds", "burst_seconds")
-SILENT_STATES = ("snoozed", "archived")
+HELD_STATES = ("snoozed", "archived")  # which a box may set for itself
+SILENT_STATES = (*HELD_STATES, "halted")
 
 _MOST_WEIGHED = 200  # how many messages that have not rung are looked at
 _SERVER = 0  # stands for the author and the seq of notices

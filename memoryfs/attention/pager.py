@@ -77,6 +77,8 @@ class Pager:
         self.last: Data = b""  # the content of the file `last`
         self.stops = 0  # how often its listeners were told to stop
         self.reported = box.properties.reported
+        self.halt = ""  # while a halt covers the box, the explanation for its model
+        self._is_silenced = False  # whether that halt also stops its doorbell and wake
         self._alarm: trio.CancelScope | None = None
 
     @property
@@ -86,7 +88,9 @@ class Pager:
 
     @property
     def state(self) -> str:
-        """The state that others see: snoozed or archived while that lasts, else as reported."""
+        """The state that others see: halted, snoozed or archived for a while, else as reported."""
+        if self._is_silenced:
+            return "halted"
         held = self.box.properties.held
         return held if held and self._held_for() > 0 else self.reported
 
@@ -134,6 +138,13 @@ class Pager:
         held = replace(self.box.properties, held=state or "", held_until=until, since=now())
         self._boxes.save(self.box, held)
         self._state_changed()
+
+    def set_halt(self, explanation: str, silences: bool = True) -> None:
+        """Halt the box; an empty explanation ends that."""
+        before = bool(self.halt), self._is_silenced
+        self.halt, self._is_silenced = explanation, bool(explanation) and silences
+        if before != (bool(self.halt), self._is_silenced):
+            self._state_changed()
 
     def notify(self, text: str) -> None:
         """Give the box a notice: a line from the server that is read along with its mail."""

@@ -1,11 +1,14 @@
 """The pager of every box, and how each hears of what happens to its box."""
 
+from collections.abc import Mapping
+
 import trio
 
 from memoryfs.attention.logs import EventLog
 from memoryfs.attention.pager import Pager
 from memoryfs.base.config import Config, SettingsChanged
 from memoryfs.base.events import EventBus
+from memoryfs.base.names import login_box_name
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.database import StateDatabase
@@ -46,6 +49,8 @@ class Pagers:
         self._mount = mount
         self._pagers: dict[Box, Pager] = {}
         self._unwritten: set[EventLog] = set()
+        self._halts: Mapping[Box, str] = {}
+        self.halt_of_all = ""  # while every box is halted, the explanation
 
     def of(self, box: Box) -> Pager:
         if box not in self._pagers:
@@ -62,7 +67,14 @@ class Pagers:
                 self._nursery,
                 self._mount,
             )
+            self._apply_halt(self._pagers[box])
         return self._pagers[box]
+
+    def halt(self, boxes: Mapping[Box, str], everyone: str) -> None:
+        """Replace all halts, given the explanation for each of some boxes and that for all."""
+        self._halts, self.halt_of_all = boxes, everyone
+        for pager in list(self._pagers.values()):
+            self._apply_halt(pager)
 
     def mail_received(self, event: MailReceived) -> None:
         pager, row = self.of(event.box), event.row
@@ -106,3 +118,13 @@ class Pagers:
     def write_event_logs(self) -> None:
         for events in list(self._unwritten):
             events.write_out()
+
+    def _apply_halt(self, pager: Pager) -> None:
+        box = pager.box
+        if own := self._halts.get(box):
+            pager.set_halt(own)
+        elif not self.halt_of_all:
+            pager.set_halt("")
+        else:  # The operator, who has halted everyone else, must still be reached.
+            is_operators = box is self._boxes.get(login_box_name()) and not box.has_session
+            pager.set_halt(self.halt_of_all, silences=not is_operators)

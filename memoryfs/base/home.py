@@ -9,6 +9,7 @@ from pathlib import Path
 from memoryfs.base.refusal import Refusal
 
 FORMAT = 2
+HALT_PREFIX = "halt-"  # starts the name of each mark that `memoryfs halt` leaves in the home
 
 
 class Home:
@@ -28,6 +29,14 @@ class Home:
         self.last_mount_point = f"{self.state}/mount-point"
         self.lock = f"{self.state}/lock"
         self.socket = f"{self.state}/admin"
+        # The hook's script knows these three, and the halts' marks, by the same names.
+        self.server_pid = f"{self.state}/pid"
+        self.halt_targets = f"{self.state}/halt-targets"  # by conversation, whose marks cover it
+        self.stopped_turns = f"{self.state}/stopped-turns"  # conversations that a halt has stopped
+
+    def halt_mark(self, target: int | str) -> str:
+        """The file that exists while this box's number, or `all`, is halted."""
+        return f"{self.path}/{HALT_PREFIX}{target}"
 
     def box_paths(self, name: str) -> tuple[str, str, str]:
         """All that carries a box's name: its maildir, its writable folders and its events."""
@@ -57,7 +66,8 @@ class Home:
         os.chmod(self.path, 0o700)
         if not found:
             marker.write_text(f"{FORMAT}\n")
-        for folder in (self.spool, self.queue, self.outgoing, self.cache, *self.box_paths("")):
+        for_mail = self.spool, self.queue, self.outgoing, self.cache, *self.box_paths("")
+        for folder in (*for_mail, self.halt_targets, self.stopped_turns):
             os.makedirs(folder, exist_ok=True)
 
     def mark_upgraded(self) -> None:

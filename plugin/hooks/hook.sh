@@ -10,13 +10,67 @@ case $1:$CLAUDE_ENV_FILE in *\'*) ;; SessionStart:?*)
     ;;
 esac
 client=${2:-claude}
-door=${MEMORYFS_MOUNT:-${MEMORYFS_HOME:-$HOME/.memoryfs}/mnt}/.hook
+home=${MEMORYFS_HOME:-$HOME/.memoryfs}
+case $home in \~/*) home=$HOME${home#?} ;; esac
+door=${MEMORYFS_MOUNT:-$home/mnt}/.hook
 case $door in \~/*) door=$HOME${door#?} ;; esac
+
+# Sets id to the conversation's: the first in the event, which is split at its double quotes.
+find_id() {
+    event=${event:-$(cat)} id='' key='' IFS='"'
+    set -f
+    for word in $event; do
+        case $key$word in
+        session_id | conversation_id) key=name ;;
+        name: | 'name: ') key=colon ;;
+        colon*) id=$word && break ;;
+        *) key='' ;;
+        esac
+    done
+    set +f
+    unset IFS
+    case $id in .* | *[!A-Za-z0-9_.:-]*) id='' ;; esac
+}
+
+# Prints the denial if a halt covers this session, and else fails. It needs no mount.
+deny_if_halted() {
+    set -- "$home"/halt-*
+    [ -f "$1" ] || return
+    find_id
+    targets=''
+    [ -f "$home/halt-all" ] || read -r targets <"$home/state/halt-targets/$id" ||
+        targets=$(printf %s "$event" | memoryfs halt-targets "$client")
+    for target in $targets all; do
+        [ -f "$home/halt-$target" ] && while read -r name denial; do
+            if [ "$name" = "$client" ]; then
+                true >"$home/state/stopped-turns/$id"
+                printf '%s\n' "$denial"
+                return 0
+            fi
+        done <"$home/halt-$target"
+    done
+    return 1
+}
+
+# Succeeds if a signal has stopped the server, so that the mount would hold this hook up.
+is_frozen() {
+    read -r pid <"$home/state/pid" && read -r _ _ state _ <"/proc/$pid/stat" && [ "$state" = T ]
+}
+
+# Sets place to the JSON fields that name the linked worktree around this folder, if any.
+find_worktree() {
+    folder=$PWD
+    until [ -z "$folder" ] || [ -e "$folder/.git" ]; do folder=${folder%/*}; done
+    [ -f "$folder/.git" ] && read -r _ gitdir <"$folder/.git" &&
+        case $folder$gitdir in
+        *[\"\\[:cntrl:]]*) ;;
+        *) place=", \"worktree\": \"$folder\", \"gitdir\": \"$gitdir\"" ;;
+        esac
+}
 
 # Succeeds once for each word and session. It needs no mount.
 is_first() {
-    id=$(printf %s "${event:-$(cat)}" |
-        sed -nE 's/.*"(session|conversation)_id": *"([A-Za-z0-9_-]*)".*/\2/p' | head -n 1)
+    find_id
     marks=${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}/memoryfs-$1
     [ "$id" ] && mkdir "$marks-$id"
 }
@@ -35,16 +89,24 @@ start() {
 
 # An answer starts with a line for this script, so that having none costs no process.
 exchange() {
-    printf '{"client": "%s", "pid": "%s", "woken": "%s"}\n' \
-        "$client" "$CLAUDE_PID" "${MEMORYFS_WAKE_FROM:+yes}" >&3 || return
+    printf '{"client": "%s", "pid": "%s", "woken": "%s"%s}\n' \
+        "$client" "$CLAUDE_PID" "${MEMORYFS_WAKE_FROM:+yes}" "$place" >&3 || return
     if [ "$event" ]; then printf %s "$event"; else cat; fi >&3 &&
         read -r line <&3 && cat <&3 && echo ack >&3
 }
 
-event='' line='' is_prompt=''
+event='' line='' is_prompt='' place=''
 case $1 in
 *Prompt*) event=$(cat) is_prompt=yes ;;
 SessionStart | SessionEnd) event=$(cat) ;;
+PreToolUse)
+    if ! deny_if_halted && ! is_frozen && [ -f "$door" ]; then
+        find_worktree
+        { exchange; } 3<>"$door"
+    fi
+    exit 0
+    ;;
+PostTool*) is_frozen && exit 0 ;;
 esac
 
 if [ "$1" = SessionStart ]; then

@@ -4,6 +4,13 @@ from memoryfs.sessions.clients.client import COMMON_MOMENTS, Client, Moment
 from memoryfs.sessions.fields import Fields
 
 _SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
+# The editing tools, each with the field of its input that names the file.
+_PATH_FIELDS = {
+    "Write": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+}
 
 
 class Claude(Client):
@@ -22,6 +29,13 @@ class Claude(Client):
     has_stale_ids = True
     # The default advice suits it: it asks the user about some quoted text, such as a line that
     # starts with #, but not about a file.
+
+    def edited_paths(self, payload: Fields) -> list[str]:
+        field = _PATH_FIELDS.get(payload.text("tool_name"))
+        return [payload.object("tool_input").text(field)] if field else []
+
+    def turn_ending(self, reason: str) -> dict[str, object]:
+        return {"continue": False, "stopReason": reason}
 
     def scheduled_prompts(self, payload: Fields) -> list[str]:
         jobs = payload.objects("session_crons")

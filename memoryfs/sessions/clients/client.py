@@ -16,6 +16,7 @@ class Moment(Enum):
 
     START = auto()  # the session starts, resumes or has been compacted
     PROMPT = auto()  # a prompt is about to go to the model
+    BEFORE_TOOL = auto()  # a tool is about to run, also in a subagent; the hook may deny it
     TOOL = auto()  # a tool has run
     STOP = auto()  # the model has finished, and the hook may make it go on
     FINAL_STOP = auto()  # a hook has made it go on before, so this time it must stop
@@ -29,6 +30,7 @@ class Moment(Enum):
 COMMON_MOMENTS = {
     "SessionStart": Moment.START,
     "UserPromptSubmit": Moment.PROMPT,
+    "PreToolUse": Moment.BEFORE_TOOL,
     "Stop": Moment.STOP,
     "PermissionRequest": Moment.PERMISSION,
     "SessionEnd": Moment.END,
@@ -68,7 +70,7 @@ class Client:
         moment = self.moments.get(self.hook_name(payload))
         if moment is None:
             return None
-        if self.is_in_subagent(payload) and moment is not Moment.PERMISSION:
+        if self.is_in_subagent(payload) and moment not in (Moment.PERMISSION, Moment.BEFORE_TOOL):
             return Moment.ASIDE
         if moment is Moment.STOP and payload.text("status") in ("aborted", "error"):
             return Moment.ABORT
@@ -83,6 +85,31 @@ class Client:
         """Return the JSON values that the tools have just given to the model."""
         calls = payload.objects("tool_calls") or [payload]
         return [call.get("tool_response") for call in calls]
+
+    def working_folder(self, payload: Fields) -> str:
+        """Return the folder from which a tool's relative paths start."""
+        return payload.text("cwd")
+
+    def edited_paths(self, payload: Fields) -> list[str]:
+        """Return the files that the tool which is about to run will write, move or delete."""
+        return []
+
+    def denial(self, reason: str, ends_turn: bool) -> str:
+        """Return the JSON, on one line, that denies a tool call and gives the model the reason.
+
+        `ends_turn` asks to end the turn as well, which not every client allows.
+        """
+        output = {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": "deny",
+            "permissionDecisionReason": reason,
+        }
+        ending = self.turn_ending(reason) if ends_turn else {}
+        return json.dumps({"hookSpecificOutput": output} | ending)
+
+    def turn_ending(self, reason: str) -> dict[str, object]:
+        """Return the fields that make a denial end the turn, if the client has any."""
+        return {}
 
     def scheduled_prompts(self, payload: Fields) -> list[str]:
         """Return the prompts that, by this payload, the client will later submit by itself."""

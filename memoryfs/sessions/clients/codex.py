@@ -1,6 +1,12 @@
 """How Codex differs from other clients."""
 
+import re
+
 from memoryfs.sessions.clients.client import COMMON_MOMENTS, Client, Moment
+from memoryfs.sessions.fields import Fields
+
+# Matches a line of a patch that names a file. A line of content starts with +, - or a space.
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.{1,4096})", re.M)
 
 
 class Codex(Client):
@@ -12,6 +18,12 @@ class Codex(Client):
         "Only a plain command gets past the sandbox: "
         "use no pipe, redirection, here-document, variable or $(...)."
     )
+
+    def edited_paths(self, payload: Fields) -> list[str]:
+        patch = payload.object("tool_input").get("command")
+        if payload.text("tool_name") != "apply_patch" or not isinstance(patch, str):
+            return []
+        return [path.strip() for path in _PATCHED_FILE.findall(patch)]
 
     def address_suffix(self, digits: str) -> str:
         # Its ids start with the time, so sessions that start together share their first digits.

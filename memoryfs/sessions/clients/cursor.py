@@ -15,6 +15,7 @@ class Cursor(Client):
         {
             "sessionStart": Moment.START,
             "beforeSubmitPrompt": Moment.PROMPT,
+            "preToolUse": Moment.BEFORE_TOOL,
             "postToolUse": Moment.TOOL,
             "stop": Moment.STOP,
             "sessionEnd": Moment.END,
@@ -24,6 +25,13 @@ class Cursor(Client):
 
     def conversation_id(self, payload: Fields) -> str:
         return payload.text("conversation_id")
+
+    def edited_paths(self, payload: Fields) -> list[str]:
+        is_edit = payload.text("tool_name") in ("Write", "Delete")
+        return [payload.object("tool_input").text("file_path")] if is_edit else []
+
+    def denial(self, reason: str, ends_turn: bool) -> str:
+        return json.dumps({"permission": "deny", "user_message": reason, "agent_message": reason})
 
     def context_answer(self, payload: Fields, context: str) -> str:
         return json.dumps({"additional_context": context})
