@@ -70,6 +70,11 @@ _OPERATOR_COPIES = """
 CREATE TABLE operator_copies (
     id TEXT, box REFERENCES boxes ON DELETE CASCADE, PRIMARY KEY (id, box)) WITHOUT ROWID;
 """
+_RESERVATIONS = """
+CREATE TABLE reservations (
+    box REFERENCES boxes ON DELETE CASCADE, path TEXT, why TEXT, stamp INTEGER,
+    PRIMARY KEY (box, path)) WITHOUT ROWID;
+"""
 
 _STEPS = [
     _FORMAT_1,
@@ -77,6 +82,7 @@ _STEPS = [
     _EXEMPTIONS_AND_HANDOVERS,
     _PROJECTS,
     _OPERATOR_COPIES,
+    _RESERVATIONS,
 ]
 
 

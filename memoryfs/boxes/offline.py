@@ -15,6 +15,16 @@ from memoryfs.boxes.expansion import with_members
 _CURRENT_NAME = """
 SELECT name FROM boxes WHERE name = ?1 OR number IN (SELECT box FROM former_names WHERE name = ?1)
 """
+_PROJECT_OF_BOX = """
+SELECT project.name FROM boxes AS own
+JOIN properties AS last ON last.box = own.number AND last.key = 'session'
+JOIN sessions ON sessions.id = last.value
+JOIN boxes AS project ON project.number = sessions.project WHERE own.name = ?
+"""
+_PROJECT_OF_CHECKOUT = """
+SELECT project FROM checkouts WHERE root = ?1 OR (remote = ?2 AND remote != '')
+ORDER BY root = ?1 DESC, number DESC
+"""
 _MEMBERSHIPS = """
 SELECT parent.name, child.name FROM members
 JOIN boxes AS parent ON parent.number = box JOIN boxes AS child ON child.number = member
@@ -38,6 +48,30 @@ def reached_names(home: Home, name: str) -> list[str]:
     for group, member in _rows(home, _MEMBERSHIPS):
         members[group].add(member)
     return with_members([addressed], lambda group: members[group])
+
+
+def box_number(home: Home, name: str) -> int | None:
+    """Give the number of the box that has or had this name."""
+    rows = _rows(home, "SELECT number FROM boxes WHERE name = ?", current_name(home, name) or "")
+    return rows[0][0] if rows else None
+
+
+def box_of_conversation(home: Home, id: str) -> str | None:
+    """Name the box that a conversation last had, as it was called then."""
+    rows = _rows(home, "SELECT box FROM sessions WHERE id = ? ORDER BY rowid DESC", id)
+    return rows[0][0] if rows else None
+
+
+def project_number(home: Home, root: str, remote: str) -> int | None:
+    """Give the number of the project that has a checkout at `root`, or else with this remote."""
+    rows = _rows(home, _PROJECT_OF_CHECKOUT, root, remote)
+    return rows[0][0] if rows else None
+
+
+def project_of_box(home: Home, name: str) -> str | None:
+    """Name the project of the last session that had the box of this present name."""
+    rows = _rows(home, _PROJECT_OF_BOX, name)
+    return rows[0][0] if rows else None
 
 
 def _rows(home: Home, query: str, *values: str) -> list[Any]:

@@ -22,6 +22,7 @@ class Properties:
     session: str = ""  # the id of the last conversation that had the box
     seat: bool = False  # whether a session has asked for the box by name
     project: str = ""  # for a project's box, the folder in which it was last seen
+    worktree: str = ""  # the root of the checkout in which its session started
     loop: bool = False  # whether `message loop` has taken jobs from it
     had_members: bool = False
     handed_until: int = 0  # for a project, the stamp up to which sessions have had its mail

@@ -24,6 +24,7 @@ from memoryfs.boxes.follows import Follows
 from memoryfs.boxes.handovers import Handovers
 from memoryfs.boxes.operator_copies import OperatorCopies
 from memoryfs.boxes.receipts import Receipts
+from memoryfs.boxes.reservation_records import ReservationRecords
 from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.boxes.tag_changes import TagChanges
 from memoryfs.catalog.catalog import Catalog
@@ -59,6 +60,7 @@ from memoryfs.search.indexer import Indexer
 from memoryfs.sending.addressing import Addressing
 from memoryfs.sending.retries import Retries
 from memoryfs.sending.sending import Sending
+from memoryfs.sessions.before_tool import BeforeTool
 from memoryfs.sessions.briefing import Briefing
 from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hooks import Hooks
@@ -67,7 +69,11 @@ from memoryfs.sessions.idle_notices import IdleNotices
 from memoryfs.sessions.projects import Projects
 from memoryfs.sessions.roster import Roster
 from memoryfs.sessions.sessions import Sessions
+from memoryfs.sessions.worktrees import Worktrees
+from memoryfs.team.halts import Halts
 from memoryfs.team.operator import Operator
+from memoryfs.team.recent_edits import RecentEdits
+from memoryfs.team.reservations import Reservations
 from memoryfs.tree.services import Services
 from memoryfs.triggers.post_new import PostNew
 from memoryfs.triggers.relay import Relay
@@ -251,6 +257,11 @@ class Parts:
         )
         self.briefing = Briefing(self.boxes, self.find, self.views)
         self.idle_notices = IdleNotices(self.follows, self.find, self.views, self.pagers)
+        self.halts = Halts(self.home, self.boxes, self.records, self.pagers)
+        self.worktrees = Worktrees(self.boxes, self.sessions, self.mount)
+        self.reservations = Reservations(
+            ReservationRecords(self.database, self.boxes), self.worktrees, RecentEdits(self.pagers)
+        )
         self.hooks = Hooks(
             self.boxes,
             self.freshness,
@@ -260,6 +271,8 @@ class Parts:
             self.confirming,
             self.briefing,
             self.idle_notices,
+            self.worktrees,
+            BeforeTool(self.home, self.pagers, self.reservations.review_edit),
         )
         self.identity = Identity(self.boxes, self.records, self.sessions)
 
@@ -389,6 +402,7 @@ class Parts:
             sending=self.sending,
             sessions=self.sessions,
             hooks=self.hooks,
+            reservations=self.reservations,
             identity=self.identity,
             mount=self.mount,
         )

@@ -7,7 +7,9 @@ import resource
 import signal
 import sqlite3
 import sys
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 from typing import Any
 
 import trio
@@ -40,7 +42,10 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
         await nursery.start(_set_on_signal, stopping)
         # Nothing yields from here until the mount is up, so no program is run before that.
         nursery.start_soon(upkeep.repeat, subscribe_for_mount(parts))
+        parts.halts.review()
         parts.wakes.start()
+        with suppress(OSError):  # By this, a hook sees that the server is frozen.
+            Path(home.server_pid).write_text(f"{os.getpid()}\n")
         _clear_mount_point(home, mount, parts.boxes, parts.pagers)
         gc.freeze()  # The objects made so far live on, so the collector need not walk them.
         await serve(Root(parts.services), allow_other, stopping)

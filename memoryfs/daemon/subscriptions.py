@@ -7,7 +7,13 @@ from memoryfs.boxes.events import GroupGotReader, MemberJoined, OperatorAddresse
 from memoryfs.catalog.events import MailChanged, MailReceived
 from memoryfs.daemon.parts import Parts
 from memoryfs.daemon.upkeep import Chore
-from memoryfs.maildirs.events import BoxRemoved, BoxRenamed, ConfigFileChanged, MaildirFailed
+from memoryfs.maildirs.events import (
+    BoxRemoved,
+    BoxRenamed,
+    ConfigFileChanged,
+    HaltMarksChanged,
+    MaildirFailed,
+)
 from memoryfs.team.operator import OperatorNotified
 
 
@@ -26,6 +32,7 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
     on(MaildirFailed, pagers.maildir_failed)
     on(BoxRenamed, pagers.box_renamed)
     on(BoxRemoved, pagers.box_removed)
+    on(BoxRemoved, parts.halts.box_removed, lambda event: parts.reservations.end_all(event.box))
     on(SettingsChanged, pagers.settings_changed)
     on(MemberJoined, groups.member_joined)
     on(GroupGotReader, groups.group_got_reader)
@@ -45,6 +52,9 @@ def subscribe_for_mount(parts: Parts) -> list[Chore]:
     on(MailReceived, wakes.mail_received, parts.post_new.mail_received)
     on(MailChanged, wakes.mail_changed)
     on(StateReported, parts.idle_notices.state_reported, wakes.state_reported)
+    on(StateReported, parts.reservations.state_reported)
+    on(HaltMarksChanged, lambda event: parts.halts.review())
+    on(MemberJoined, parts.halts.member_joined)
     on(SettingsChanged, wakes.settings_changed)
     on(OperatorNotified, lambda event: wakes.wake_for_notice(event.box, event.text))
     return [wakes.review_all, parts.relay.look]

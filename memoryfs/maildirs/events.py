@@ -11,6 +11,11 @@ class ConfigFileChanged:
 
 
 @dataclass(frozen=True)
+class HaltMarksChanged:
+    """Event: a halt may have been set or lifted."""
+
+
+@dataclass(frozen=True)
 class MaildirFailed:
     """Event: a box's maildir is gone or cannot be read."""
 

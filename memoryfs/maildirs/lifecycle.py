@@ -41,6 +41,8 @@ class BoxLifecycle:
             return "mail or notes"
         if box.properties.attached:
             return "an attached maildir"
+        if os.path.exists(self._home.halt_mark(box.number)):
+            return "a halt"
         has_files = any(files for _, _, files in os.walk(box.folders))
         return "drafts" if has_files else ""
 

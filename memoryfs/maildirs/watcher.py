@@ -14,14 +14,14 @@ import trio
 from inotify_simple import INotify, flags
 
 from memoryfs.base.events import EventBus
-from memoryfs.base.home import Home
+from memoryfs.base.home import HALT_PREFIX, Home
 from memoryfs.base.progress import Progress, unwatched
 from memoryfs.base.refusal import Refusal, surviving
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.inventory import Inventory
 from memoryfs.formats.maildir import Origin
-from memoryfs.maildirs.events import ConfigFileChanged, MaildirFailed
+from memoryfs.maildirs.events import ConfigFileChanged, HaltMarksChanged, MaildirFailed
 from memoryfs.maildirs.scanner import Scanner
 
 log = logging.getLogger(__name__)
@@ -135,6 +135,8 @@ class Watcher:
                 self._sort_event(work, *place, mask, name)
             elif watch == self._home_watch and name == "config.toml":
                 self._bus.publish(ConfigFileChanged())
+            elif watch == self._home_watch and name.startswith(HALT_PREFIX):
+                self._bus.publish(HaltMarksChanged())
             elif watch == self._boxes_watch and (box := self._boxes.by_name.get(name)):
                 work[box] |= self._rewatch(box)
             elif watch == self._boxes_watch:
@@ -222,6 +224,7 @@ class Watcher:
 
     def _after_overflow(self, work: dict[Box, Changes]) -> None:
         self._bus.publish(ConfigFileChanged())
+        self._bus.publish(HaltMarksChanged())
         self._adopt_strangers(work)
         for box in self._boxes:
             self.watch(box)

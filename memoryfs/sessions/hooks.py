@@ -12,12 +12,14 @@ from memoryfs.boxes.boxes import Boxes
 from memoryfs.maildirs.freshness import Freshness
 from memoryfs.runtime.proc import Process
 from memoryfs.sessions import client_process, schedules
+from memoryfs.sessions.before_tool import BeforeTool
 from memoryfs.sessions.briefing import Briefing
 from memoryfs.sessions.clients.client import CONTEXT_BYTES, Moment
 from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hook_call import HookCall
 from memoryfs.sessions.idle_notices import IdleNotices
 from memoryfs.sessions.sessions import LiveSession, Sessions
+from memoryfs.sessions.worktrees import Worktrees
 
 _START_FIRST = "?start\n"  # asks the hook to send the same payload through `session-start`
 
@@ -44,6 +46,8 @@ class Hooks:
         confirming: Confirming,
         briefing: Briefing,
         idle_notices: IdleNotices,
+        worktrees: Worktrees,
+        before_tool: BeforeTool,
     ) -> None:
         self._boxes = boxes
         self._freshness = freshness
@@ -53,13 +57,21 @@ class Hooks:
         self._confirming = confirming
         self._briefing = briefing
         self._idle_notices = idle_notices
+        self._worktrees = worktrees
+        self._before_tool = before_tool
 
     async def answer(self, request: bytes, caller: int) -> HookAnswer:
         """Act on the request that the process `caller` wrote to `.hook`, and return the reply."""
         call = HookCall.parse(request)
         if not call:
             return HookAnswer()
-        if not (live := self._session_of(call, caller)):
+        if live := self._session_of(call, caller):
+            self._worktrees.learn(call, live)
+        if call.moment is Moment.BEFORE_TOOL:
+            await self._freshness.wait()  # A halt may have been set just now.
+            denial = self._before_tool.denial(call, live)
+            return HookAnswer(f"\n{denial}\n" if denial else "")
+        if not live:
             return HookAnswer(_START_FIRST if call.moment is Moment.PROMPT else "")
         await self._freshness.wait(live.pager.box)
         await self._confirming.review(call, live.pager)
@@ -77,7 +89,7 @@ class Hooks:
             case Moment.TOOL:
                 live.report("busy")
                 return await self._deliver(call, live)
-            case Moment.STOP if self._has_urgent_mail(live):
+            case Moment.STOP if self._has_urgent_mail(live) and not live.pager.halt:
                 return await self._keep_going(call, live)
             case Moment.END if not call.clears:
                 self._sessions.end(live)
@@ -135,7 +147,7 @@ class Hooks:
 
     async def _deliver(self, call: HookCall, live: LiveSession) -> HookAnswer:
         """Answer with as much unread mail as fits, after the briefing if that is still due."""
-        if not call.takes_mail:
+        if not call.takes_mail or live.pager.halt:
             return HookAnswer()
         opening = f"{self._briefing_for(call, live)}\n\n" if live.needs_briefing else ""
         live.needs_briefing = False

@@ -13,7 +13,7 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Place
 from memoryfs.catalog.views import View, Views
-from memoryfs.tree import readers
+from memoryfs.tree import readers, reserved
 from memoryfs.tree.box_verbs import box_verbs
 from memoryfs.tree.by_id import ById
 from memoryfs.tree.ctl import Control
@@ -108,6 +108,7 @@ class BoxRoot(BoxFolder):
         "status": lambda f: Snapshot(lambda: f.services.overview.status_text(f.pager), f.catch_up),
         "errors": lambda f: Snapshot(f.pager.errors.text, f.catch_up),
         "events": lambda f: EventsFile(f.pager.events),
+        "reserved": reserved.text_file,
         "doorbell": lambda f: DoorbellLink(),
         "outbox": lambda f: Outbox(f.services, f.box),
         "drafts": lambda f: AreaFolder(Area(f.services, f.box, "drafts", f.pager.drafts_quota)),
@@ -127,6 +128,7 @@ class BoxRoot(BoxFolder):
         "by-id": lambda f: ById(f.services, f.box),
         "ctl": lambda f: Control(f.catch_up, box_verbs(f), f.pager.errors),
         ".refusal": lambda f: RefusalFile(f.services, f.pager.errors),
+        "reserved.json": reserved.json_file,
         "last": lambda f: Snapshot(lambda: f.pager.last),
         "who.json": lambda f: Snapshot(
             lambda: json_lines(f.services.who.brief_records()), f.catch_up

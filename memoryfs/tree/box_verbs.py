@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 from typing import Any
 
-from memoryfs.attention.doorbell import SILENT_STATES, TIMINGS
+from memoryfs.attention.doorbell import HELD_STATES, TIMINGS
 from memoryfs.attention.pager import REPORTED_STATES
 from memoryfs.base import settings
 from memoryfs.base.refusal import Refusal
@@ -15,10 +15,11 @@ from memoryfs.base.text import one_line
 from memoryfs.boxes.handovers import Handover
 from memoryfs.catalog.rows import Row
 from memoryfs.maildirs import marks
+from memoryfs.tree import reserved
 from memoryfs.tree.folders import BoxFolder
 from memoryfs.tree.verb import Verb
 
-_STATES = (*REPORTED_STATES, *SILENT_STATES, "auto")
+_STATES = (*REPORTED_STATES, *HELD_STATES, "auto")
 _ABOUT_LENGTH = 200
 
 
@@ -36,6 +37,7 @@ def box_verbs(folder: BoxFolder) -> dict[str, Verb]:
         "follow": Verb("BOX", partial(_follow, folder), least=1, most=1),
         "unfollow": Verb("BOX", partial(_unfollow, folder), least=1, most=1),
         "set": Verb(f"{'|'.join(TIMINGS)} NUMBER|default", partial(_set, folder), least=2, most=2),
+        **reserved.verbs(folder),
         "stop": Verb("", partial(_stop, folder), most=0),
         "monitor": Verb("", partial(folder.pager.events.add, "monitor listening"), most=0),
     }
@@ -74,7 +76,7 @@ def _state(folder: BoxFolder, state: str, seconds: str = "") -> None:
     state = state.lower()
     if state not in _STATES or (seconds and state != "snoozed"):
         raise Refusal(errno.EINVAL, f"write: state {'|'.join(_STATES)}, or state snoozed SECONDS")
-    if state in SILENT_STATES:
+    if state in HELD_STATES:
         folder.pager.hold(state, _number(seconds) if seconds else inf)
         return
     if folder.box.properties.held:

@@ -61,6 +61,8 @@ class Take(OneMessage):
     wants_automatic = True
 
     def choose(self) -> Row | None:
+        if self.pager.halt:
+            return None
         row = next(self.services.claims.unclaimed(self.pager, self.wants_automatic), None)
         ahead = takewhile(lambda other: other is not self, self.pager.waiters)
         if row and any(isinstance(o, Take) and o.is_reading and o.wants(row) for o in ahead):

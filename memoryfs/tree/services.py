@@ -35,6 +35,7 @@ from memoryfs.sending.sending import Sending
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
 from memoryfs.sessions.sessions import Sessions
+from memoryfs.team.reservations import Reservations
 from memoryfs.tree.node import Node
 
 N = TypeVar("N", bound=Node)
@@ -72,6 +73,7 @@ class Services:
     sending: Sending
     sessions: Sessions
     hooks: Hooks
+    reservations: Reservations
     identity: Identity
     mount: str
     root_errors: ErrorLog = field(default_factory=ErrorLog)  # the file `.errors`

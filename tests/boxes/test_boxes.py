@@ -28,7 +28,7 @@ TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z"
 
 def test_layout(fs):
     assert ls(fs, ".") == ["README", "alice", "bob", "carol", "who"]
-    files = {"README", "who", "status", "doorbell", "events", "errors"}
+    files = {"README", "who", "status", "doorbell", "events", "errors", "reserved"}
     folders = {"outbox", "drafts", "unread", "inbox", "archive", "sent", "by-thread", "by-tag"}
     folders |= {"owed", "waiting", "search", "members", "memory"}
     assert set(ls(fs, "bob")) == files | folders

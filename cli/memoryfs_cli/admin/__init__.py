@@ -18,6 +18,8 @@ _VERBS = {
     "status": ".mounting:status",
     "top": ".top:top",
     "tell": ".tell:tell",
+    "halt": ".halt:halt",
+    "resume": ".halt:resume",
     "doctor": ".doctor:doctor",
     "reindex": ".upkeep:reindex",
     "check": ".upkeep:check",
@@ -34,6 +36,7 @@ _VERBS = {
     "uninstall-hook": ".install_hook:uninstall_hook",
     "install-service": ".service:install_service",
     "uninstall-service": ".service:uninstall_service",
+    "halt-targets": ".halt:halt_targets",
     "session-start": ".session_start:session_start",
 }
 

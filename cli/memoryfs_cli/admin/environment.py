@@ -24,13 +24,18 @@ _SIGNS_OF_SESSION = (
 )
 
 
+def is_in_session() -> bool:
+    """Say whether this command runs in an agent's session."""
+    return any(map(os.getenv, _SIGNS_OF_SESSION))
+
+
 def server_environment() -> dict[str, str]:
     """Give the caller's variables or, in an agent session, only those that are known to be safe.
 
     The server outlives the session and serves every project, so it must not take on the
     session's secrets, settings or PATH.
     """
-    if not any(map(os.getenv, _SIGNS_OF_SESSION)):
+    if not is_in_session():
         return {name: value for name, value in os.environ.items() if name not in VARIABLES}
     # The server reads Claude Code's status files from its folder.
     named = named_variables(["CLAUDE_CONFIG_DIR", *_named_by_wakes()])

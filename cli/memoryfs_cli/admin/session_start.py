@@ -13,6 +13,7 @@ import click
 
 from ..client import places, session
 from ..client.first_contact import await_answer
+from ..client.reservations import worktree_of
 from . import repository
 
 
@@ -32,6 +33,7 @@ def session_start(client: str) -> None:
         "folder": folder,
         "branch": repository.git(folder, "branch", "--show-current"),
         "pane": os.getenv("TMUX_PANE"),
+        "worktree": worktree_of(folder),
         "seat": seat(),
         "agent": os.getenv("CLAUDE_CODE_AGENT"),
         "groups": os.getenv("MEMORYFS_SUBSCRIBE"),

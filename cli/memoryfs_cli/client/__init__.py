@@ -13,6 +13,7 @@ from .files import Claim
 from .identity import Mount, connect
 from .notes import Notes
 from .records import Message, Record
+from .reservations import Reservations
 
 __all__ = [
     "Box",
@@ -26,6 +27,7 @@ __all__ = [
     "Notes",
     "Record",
     "Refused",
+    "Reservations",
     "Stopped",
     "TimedOut",
     "connect",

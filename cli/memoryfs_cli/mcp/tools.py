@@ -8,7 +8,7 @@ from typing import Literal
 
 from memoryfs.base.decoding import as_shown, to_text
 
-from ..client import Box, Draft, MailError, Mount, Notes, Refused, connect, waiting
+from ..client import Box, Draft, MailError, Mount, Notes, Refused, Reservations, connect, waiting
 from ..client.box import search_folder
 from ..client.identity import project_box
 from ..common.display import plain
@@ -121,6 +121,18 @@ def rename(name: str) -> str:
     return f"you are now {_box().name}"
 
 
+def reserve(path: str = "", why: str = "", release: bool = False) -> str:
+    """Keep other sessions from editing a repo file or folder. No path lists, or releases all."""
+    reservations, paths = Reservations(_box()), [path] if path else []
+    if release:
+        reservations.release(*paths)
+    elif paths:
+        reservations.reserve(*paths, why=why)
+    else:
+        return _box().content("reserved").decode() or "nothing is reserved"
+    return "done"
+
+
 def memory(
     action: Literal["list", "read", "write", "append", "delete", "history"],
     path: str = "",
@@ -148,4 +160,12 @@ def memory(
 
 
 # A new tool goes here. Its name, signature and docstring are what the model sees.
-TOOLS: list[Callable[..., str]] = [send, read_mail, list_mail, list_mailboxes, rename, memory]
+TOOLS: list[Callable[..., str]] = [
+    send,
+    read_mail,
+    list_mail,
+    list_mailboxes,
+    rename,
+    reserve,
+    memory,
+]

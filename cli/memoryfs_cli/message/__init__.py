@@ -4,7 +4,7 @@ import click
 
 from ..common.options import box_option
 from ..common.program import Program
-from . import boxes, listing, loop, reading, sending
+from . import boxes, listing, loop, reading, reserving, sending
 from .named_files import read_files_option
 
 # A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
@@ -22,6 +22,8 @@ VERBS = [
     listing.search,
     listing.tree,
     listing.receipts,
+    reserving.reserve,
+    reserving.release,
     boxes.who,
     boxes.about,
     boxes.rename,
