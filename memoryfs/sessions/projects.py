@@ -82,9 +82,12 @@ class Projects:
         return None
 
     def _has_left(self, known: KnownCheckout, checkout: Checkout) -> bool:
-        """Whether a new remote shows that a later copy has become a project of its own."""
+        """Whether a new remote shows that the checkout belongs to another project, or a new one."""
         if known.is_linked or checkout.remote in ("", known.checkout.remote):
             return False
+        owners = {each.project for each in self._checkouts.with_remote(checkout.remote)}
+        if owners - {known.project} and not any(note_paths(self._boxes.by_number[known.project])):
+            return True  # As after `git clone URL .` in a folder that has had a session.
         family = self._checkouts.of(known.project)
         remotes = _remotes([each for each in family if each != known])
         return known != family[0] and bool(remotes) and checkout.remote not in remotes

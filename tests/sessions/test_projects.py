@@ -40,6 +40,9 @@ def test_a_repository_stays_one_project(fs):
     assert project(fs, "store") == "shop"
     shell(fs, "clone store shallow git@example.org:acme/shop --depth 1")
     assert project(fs, "shallow") == "shop"
+    assert project(fs, "empty") == "empty"
+    shell(fs, "clone store empty ssh://example.org/acme/shop")
+    assert project(fs, "empty") == "shop"
     shell(fs, "git -C store remote set-url origin https://example.org/acme/renamed")
     assert project(fs, "store") == "shop"
 

@@ -13,6 +13,7 @@ import click
 from .allow_rules import HARMLESS_VERBS, bash_rules
 
 SCRIPT = "memoryfs-hook.sh"
+ADOPTION_RECORD = ".claude/memoryfs-adopted.json"  # in a repository, after `memory adopt`
 _NO_FILE = b"\t\n\t\n"  # Stands for a missing file: it parses as no settings, but is not empty.
 
 
@@ -43,8 +44,12 @@ class SettingsFile:
             return False
         if not self._copy.exists():
             replace(self._copy, self._bytes)
-        replace(self.path, self._dump())
+        self.write()
         return True
+
+    def write(self) -> None:
+        """Write `values`, and keep no copy of the earlier file."""
+        replace(self.path, self._dump())
 
     def restore(self, additions: dict[str, Any]) -> bool:
         """Undo `add`, keeping what the user has changed since. Says whether there was need."""
@@ -56,7 +61,7 @@ class SettingsFile:
             _subtract(self.values, additions, before)
         changed = bool(self.values != self._parse(self._bytes, self.path))
         if changed and self.values != before:
-            replace(self.path, self._dump())
+            self.write()
         elif changed and (original != _NO_FILE or self.path.is_symlink()):
             replace(self.path, original)
         elif changed:

@@ -21,7 +21,8 @@ from ..client import MailError, Mount
 from ..client.places import home, mount_point
 from ..common.display import emit, emit_json, paint
 from ..common.options import json_option
-from . import install_hook, requirements, server, trial
+from . import install_hook, repository, requirements, server, trial
+from .adoption import Adoption
 from .allow_rules import codex_rules, is_ours
 from .client_settings import SCRIPT, SettingsFile
 
@@ -211,6 +212,17 @@ def _hooks_of(client: str) -> Findings:
     )
 
 
+def _memory() -> Findings:
+    """Check Claude Code's auto-memory for the current folder, if it has any."""
+    adoption = Adoption(repository.describe(os.getcwd()))
+    if adoption.is_adopted:
+        faults = [fault] if (fault := adoption.fault()) else []
+        yield from _faults_or_ok(faults, "Claude Code's memory is the project's notebook")
+    elif adoption.uncopied():
+        advice = "`memory adopt` gives them history, and shares them with other clients"
+        yield NOTE, f"Claude Code keeps notes of its own in {adoption.own_folder}; {advice}"
+
+
 def _path() -> Findings:
     ours = os.path.dirname(os.path.abspath(sys.argv[0]))
     faults = [
@@ -230,5 +242,6 @@ _CHECKS = {
     "store": _asking_the_server(_store),
     "index": _index,
     "hooks": _asking_the_server(_hooks),  # The rules hold the mount's real path.
+    "memory": _asking_the_server(_memory),
     "PATH": _path,
 }

@@ -11,10 +11,13 @@ from typing import Any
 
 import click
 
-from ..client import places, session
+from memoryfs.base.refusal import Refusal
+
+from ..client import MailError, places, session
 from ..client.first_contact import await_answer
 from ..client.reservations import worktree_of
 from . import repository
+from .client_settings import ADOPTION_RECORD
 
 
 @click.command("session-start", hidden=True)
@@ -46,9 +49,24 @@ def session_start(client: str) -> None:
         box, _, answer = door.read().decode().partition("\n")
         if box and client == "claude":
             export_mailbox(f"{places.mount_point()}/{box}")
+            if Path(checkout["root"], ADOPTION_RECORD).exists() and (news := memory_news(checkout)):
+                answer = json.dumps(json.loads(answer) | {"systemMessage": f"memoryfs: {news}"})
         if answer:
             click.echo(answer, nl=False)
             door.write(b"ack")
+
+
+def memory_news(checkout: dict[str, Any]) -> str:
+    """Rescue stray notes of an adopted memory, and return what the user should know about it."""
+    from .adoption import Adoption  # Only an adopted repository pays for this import.
+
+    try:
+        adoption = Adoption(checkout)
+        if not adoption.is_adopted:
+            return ""
+        return "; ".join(filter(None, [*adoption.rescue(), adoption.fault()]))
+    except (Refusal, MailError, OSError, click.ClickException) as error:
+        return f"cannot check the adopted memory: {error}"
 
 
 def seat() -> str:
