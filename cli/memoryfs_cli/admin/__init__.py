@@ -27,6 +27,7 @@ _VERBS = {
     "sweep": ".sweep:sweep",
     "attach": ".upkeep:attach",
     "detach": ".upkeep:detach",
+    "adopt": ".adopt:adopt",
     "project": ".project:project",
     "deliver": ".deliver:deliver",
     "wake": ".wake:wake",

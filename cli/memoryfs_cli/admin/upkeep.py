@@ -24,6 +24,14 @@ def _with_progress(label: str, *request: str) -> Any:
     return result
 
 
+def agrees(question: str) -> bool:
+    """Ask the user a question. No answer, as from a script, is a no."""
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        return False
+
+
 @click.command(epilog="Example: memoryfs reindex")
 def reindex() -> None:
     """Rebuild the catalog and the search index from the mail."""
@@ -48,11 +56,7 @@ def purge(target: str, yes: bool) -> None:
     ID is the whole id: a prefix is not enough here.
     """
     what = server().request("describe", target)
-    try:
-        agreed = yes or click.confirm(f"Destroy {what}?", err=True)
-    except click.Abort:
-        agreed = False
-    if not agreed:
+    if not (yes or agrees(f"Destroy {what}?")):
         raise click.ClickException("nothing was destroyed; answer y, or give --yes")
     server().request("purge", target)
     click.echo(f"destroyed {what}")

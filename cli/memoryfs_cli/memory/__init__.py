@@ -4,7 +4,7 @@ import click
 
 from ..common.options import box_option
 from ..common.program import Program
-from . import looking, writing
+from . import adopting, looking, writing
 from .notebook import project_option
 
 # A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
@@ -18,6 +18,7 @@ VERBS = [
     writing.write,
     writing.edit,
     writing.rm,
+    adopting.adopt,
 ]
 
 
