@@ -70,7 +70,6 @@ def test_notes_follow_a_link_and_outlast_an_unmounted_tree(fs):
     assert fs.run("memory", "adopt", "--undo", cwd=shop).returncode == 2
     (fs / "shop/memory").mkdir(parents=True)
     (fs / "shop/memory/db.md").write_text("sqlite")
-    fs.mount()
 
     assert "saved 1 note " in Agent(fs).hook("SessionStart")["systemMessage"]
     assert not list(fs.home.glob("*stray*/*"))
