@@ -3,6 +3,7 @@
 
 BIN := .venv/bin
 SETUP := sh scripts/setup.sh
+MODEL := $(BIN)/memoryfs model || echo "make: going on without the model; recall ranks by words" >&2
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 
 # The programs that tests drive, as COMMAND or COMMAND:PACKAGE.
@@ -20,9 +21,11 @@ setup:
 	@$(SETUP)
 
 run: setup
+	@$(MODEL)
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh scripts/demo.sh
 
 install: setup
+	@$(MODEL)
 	@sh scripts/link.sh add "$(CURDIR)/$(BIN)" "$(PREFIX)/bin"
 
 uninstall:
@@ -36,10 +39,12 @@ check: setup
 
 test:
 	@$(SETUP) $(TEST_TOOLS)
+	@$(MODEL)
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 test-client:
 	@$(SETUP) $(TEST_TOOLS) npm
+	@$(MODEL)
 	@# Fetches the client once, before several workers want it.
 	$(BIN)/pytest tests/client/test_wake_recipe.py --setup-only --quiet
 	$(BIN)/pytest tests/client --numprocesses auto --maxprocesses 4 $(ARGS)
@@ -57,4 +62,5 @@ soak: setup
 
 bench:
 	@GROUP=bench $(SETUP) $(BENCH_TOOLS)
+	@$(MODEL)
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -76,7 +76,11 @@ fi
 
 [ -d .venv ] || say "installing the project in .venv"
 # Many sandboxes keep Python from saving bytecode, which doubles the time of every command.
-uv sync --quiet --frozen --inexact --compile-bytecode ${GROUP:+--group "$GROUP"}
+sync_project() { uv sync --quiet --frozen --inexact --compile-bytecode ${GROUP:+--group "$GROUP"} "$@"; }
+if ! sync_project --extra recall; then
+    say "going on without the model's libraries; recall will rank by words"
+    sync_project
+fi
 .venv/bin/python -m compileall -q cli memoryfs
 
 if [ ! -r /dev/fuse ] || [ ! -w /dev/fuse ]; then

@@ -13,6 +13,9 @@ import time
 import uuid
 from pathlib import Path
 
+from memoryfs.base.settings import Settings
+from memoryfs.search.recall import model_files
+
 BIN = Path(sys.executable).parent
 COMMAND_TIMEOUT = 60
 
@@ -34,6 +37,12 @@ def until(predicate, timeout=10):
     return value
 
 
+def real_model():
+    """The folder of the default model, which `memoryfs model` fetches; None if it is not here."""
+    with contextlib.suppress(model_files.NoModel):
+        return Path(model_files.locate(Settings().recall_model).tokenizer).parent
+
+
 def family(pid):
     """A process and all its descendants."""
     tasks = Path(f"/proc/{pid}/task").glob("*/children")
@@ -52,9 +61,10 @@ class Mount:
     """A user with an empty `$HOME` (`scratch`), whose `~/.memoryfs` is `home`.
 
     As a context manager it mounts, and afterwards leaves no process, mount or file behind.
+    Recall ranks by words, unless `model` gives this user the real model cache.
     """
 
-    def __init__(self):
+    def __init__(self, model=False):
         # Not under pytest's tmp_path, whose clean-up would walk into a mount that was left over.
         self.scratch = Path(tempfile.mkdtemp(prefix="memoryfs-")).resolve()
         self.home = self.scratch / ".memoryfs"
@@ -65,6 +75,7 @@ class Mount:
             "MEMORYFS_HOME": str(self.home),
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "LC_ALL": "C.UTF-8",
+            "HF_HUB_CACHE": model_files.hub_cache() if model else str(self.scratch / "models"),
         }
         self.server = None
         self.check_store = True  # A test that leaves the home broken on purpose turns this off.

@@ -1,0 +1,183 @@
+"""Answering a question from the mail and notes of some boxes."""
+
+import errno
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import trio
+
+from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import visible
+from memoryfs.boxes.box import Box
+from memoryfs.catalog.recall_backlog import RecallBacklog
+from memoryfs.catalog.rows import Row
+from memoryfs.formats.maildir import Origin
+from memoryfs.search.recall.child import ChildDied, ChildFailed
+from memoryfs.search.recall.model import Model
+from memoryfs.search.recall.questions import Match, Question, Scope
+from memoryfs.search.recall.upkeep import RecallIndex
+
+_LARGE_BACKLOG = 200  # rows, or passages
+_BEHIND_BACKLOG_SECONDS = 0.1
+_PATIENCE_SECONDS = 3.0  # for a few new texts, or for the model to load
+_EMBEDDING_SECONDS = 1.0  # for the question's own vector, on a busy machine
+_FEW_PASSAGES = 32
+_RANKING_SECONDS = 30
+_HINT_SECONDS = 0.5
+_QUESTION_CHARACTERS = 16_000
+_EMBEDDED_CHARACTERS = 600
+_SPARE_MATCHES = 20  # in case some are no longer current
+_MOST_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A current message or note that a question found, in the first box of the scope to hold it."""
+
+    box: Box
+    row: Row
+    score: float
+    passage: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a question found, best first, and whether all text had been indexed by then."""
+
+    hits: list[Hit]
+    is_complete: bool = True
+
+
+class Recall:
+    """Asks the index, and shows only what the catalog says is current in the boxes asked about."""
+
+    def __init__(
+        self, backlog: RecallBacklog, index: RecallIndex, model: Model, nursery: trio.Nursery
+    ) -> None:
+        self._backlog = backlog
+        self._index = index
+        self._model = model
+        self._nursery = nursery
+
+    def backlog_size(self) -> int:
+        """Give how many rows wait to be indexed by words, plus how many passages by meaning."""
+        return self._backlog.size() + self._index.unembedded()
+
+    def mode(self) -> str:
+        """Say how recall ranks now: `meaning`, or `words: ` and why."""
+        return "meaning" if self._model.fingerprint() else f"words: {self._model.why_unusable}"
+
+    async def ask(self, text: str, scope: Scope[Box], most: int) -> Answer:
+        """Find the best `most` messages and notes in these boxes."""
+        if not text.strip():
+            return Answer([])
+        for _ in range(2):
+            waiting = partial(self._backlog.size, self._backlog.last_seq)
+            question = await self._prepared(self._question(text, scope, most), waiting)
+            try:
+                with trio.fail_after(_RANKING_SECONDS):
+                    hits = await self._hits("best", question, scope)
+                return Answer(hits, is_complete=not waiting())
+            except ChildFailed:
+                await self._index.start_anew()
+            except (ChildDied, trio.TooSlowError):
+                self._index.ranker.stop()
+                break
+        raise Refusal(errno.EIO, "the recall index failed; ask again")
+
+    async def related_notes(self, text: str, scope: Scope[Box], most: int) -> list[Hit]:
+        """Find the notes that are clearly related to a text, without waiting for the model."""
+        question = self._question(text, scope, most)
+        if not self._model.is_loaded:
+            self.warm(scope)
+        with trio.move_on_after(_HINT_SECONDS), suppress(ChildFailed, ChildDied):
+            if self._backlog.size() <= _LARGE_BACKLOG:
+                with trio.move_on_after(_BEHIND_BACKLOG_SECONDS / 4):
+                    await self._index.catch_up(partial(self._backlog.size, self._backlog.last_seq))
+            if self._model.is_loaded:
+                with trio.move_on_after(_HINT_SECONDS / 2):
+                    question = await self._with_vector(question)
+            return await self._hits("related_notes", question, scope)
+        return []
+
+    def warm(self, scope: Scope[Box]) -> None:
+        """Start loading what a hint from these boxes needs, without waiting for it."""
+
+        async def ask_anything() -> None:
+            with suppress(ChildFailed, ChildDied):
+                question = await self._with_vector(self._question("warm", scope, 1))
+                await self._hits("related_notes", question, scope)
+
+        self._nursery.start_soon(ask_anything)
+
+    def _question(self, text: str, scope: Scope[Box], most: int) -> Question:
+        numbers = Scope(_numbers(scope.boxes), _numbers(scope.notebooks))
+        return Question(visible(_ends(text, _QUESTION_CHARACTERS)), numbers, most, batches=0)
+
+    async def _prepared(self, question: Question, waiting: partial[int]) -> Question:
+        """Wait for new text to be indexed, unless there is much, and add the question's vector."""
+        is_behind = waiting() > _LARGE_BACKLOG
+        with trio.move_on_after(_BEHIND_BACKLOG_SECONDS if is_behind else _PATIENCE_SECONDS):
+            await self._index.catch_up(waiting)
+        if not self._model.is_loaded and waiting():
+            return question
+        with trio.move_on_after(_EMBEDDING_SECONDS if self._model.is_loaded else _PATIENCE_SECONDS):
+            question = await self._with_vector(question)
+            if not waiting() and self._index.unembedded() <= _FEW_PASSAGES:
+                with trio.move_on_after(_EMBEDDING_SECONDS):
+                    await self._index.catch_up(self._few_unembedded)
+        return question
+
+    def _few_unembedded(self) -> int:
+        count = self._index.unembedded()
+        return count if count <= _FEW_PASSAGES else 0
+
+    async def _with_vector(self, question: Question) -> Question:
+        if fingerprint := self._model.fingerprint():
+            text = _ends(question.text, _EMBEDDED_CHARACTERS)
+            if vectors := await self._model.embed([text], fingerprint):
+                return replace(question, vector=vectors[0], model=fingerprint)
+        return question
+
+    async def _hits(self, method: str, question: Question, scope: Scope[Box]) -> list[Hit]:
+        """Rank, and rank again if what is no longer current took the places of what is."""
+        hits: list[Hit] = []
+        wanted = question.most + _SPARE_MATCHES
+        for _ in range(_MOST_ROUNDS):
+            if not (batches := self._backlog.progress.batches):
+                break
+            asked = replace(question, most=wanted, batches=batches)
+            matches: list[Match] = await self._index.ranker.call(method, asked)
+            hits, outdated = [], []
+            for match in matches:
+                if len(hits) == question.most:
+                    break
+                if hit := self._hit(match, scope):
+                    hits.append(hit)
+                else:
+                    outdated.append(match.id)
+            if not outdated:
+                break
+            if len(hits) == question.most or len(matches) < wanted:
+                self._nursery.start_soon(self._index.refresh, outdated)
+                break
+            await self._index.refresh(outdated)
+            wanted = min(2 * wanted, 200)
+        return [hit for hit in hits if hit.box.exists]
+
+    def _hit(self, match: Match, scope: Scope[Box]) -> Hit | None:
+        holders = set(self._backlog.holders(match.id))
+        for box in scope.all:
+            row = self._backlog.current(match.id, box.number) if box.number in holders else None
+            if row and (row.origin == Origin.NOTES or box in scope.boxes):
+                return Hit(box, row, match.score, match.passage)
+        return None
+
+
+def _numbers(boxes: tuple[Box, ...]) -> tuple[int, ...]:
+    return tuple(sorted(box.number for box in boxes))
+
+
+def _ends(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}\n{text[-most // 2 :]}"
