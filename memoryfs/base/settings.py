@@ -32,6 +32,8 @@ class Settings:
     page_list: bool = False
     monitor: bool = True
     monitor_spacing_seconds: float = 2.5
+    recall_model: str = "Xenova/all-MiniLM-L6-v2"
+    hints: bool = True
     wake: dict[str, Any] = field(default_factory=dict)
 
     @classmethod

@@ -11,6 +11,7 @@ from memoryfs.attention.groups import Groups
 from memoryfs.attention.guard import Guard
 from memoryfs.attention.overview import Overview
 from memoryfs.attention.pagers import Pagers
+from memoryfs.attention.recalled import Recalled
 from memoryfs.attention.who import Who
 from memoryfs.base.config import Config
 from memoryfs.base.events import EventBus
@@ -34,6 +35,7 @@ from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.history import History
 from memoryfs.catalog.index_backlog import IndexBacklog
 from memoryfs.catalog.inventory import Inventory
+from memoryfs.catalog.recall_backlog import RecallBacklog
 from memoryfs.catalog.ringing import Ringing
 from memoryfs.catalog.tags import Tags
 from memoryfs.catalog.views import Views
@@ -52,11 +54,14 @@ from memoryfs.maildirs.shredder import Shredder
 from memoryfs.maildirs.spool import Spool
 from memoryfs.maildirs.watcher import Watcher
 from memoryfs.notes.note_moves import NoteMoves
-from memoryfs.notes.notes import Notes
+from memoryfs.notes.notes import Notes, notebook
 from memoryfs.notes.shared import SharedNotebooks
 from memoryfs.runtime.runner import Runner
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.search.indexer import Indexer
+from memoryfs.search.recall.model import Model
+from memoryfs.search.recall.recall import Recall
+from memoryfs.search.recall.upkeep import RecallIndex
 from memoryfs.sending.addressing import Addressing
 from memoryfs.sending.retries import Retries
 from memoryfs.sending.sending import Sending
@@ -204,6 +209,11 @@ class Parts:
         self.indexer = Indexer(
             self.home, self.catalog, self.boxes, self.find, self.backlog, self.processes
         )
+        backlog, model = RecallBacklog(self.catalog), Model(self.config, self.nursery)
+        self.recall_index = RecallIndex(
+            self.home, self.boxes, self.find, self.history, backlog, model, notebook, self.nursery
+        )
+        self.recall = Recall(backlog, self.recall_index, model, self.nursery)
 
     def _build_attention(self) -> None:
         self.pagers = Pagers(
@@ -220,6 +230,7 @@ class Parts:
         )
         self.guard = Guard(self.bus)
         self.causes = Causes()
+        self.recalled = Recalled(self.history, self.shared, self.mount)
         self.deadlocks = Deadlocks(self.boxes, self.find, self.views)
         self.claims = Claims(self.find, self.views, self.marks, self.handovers, self.freshness)
         self.groups = Groups(
@@ -355,6 +366,7 @@ class Parts:
             self.lifecycle,
             self.moves,
             self.indexer,
+            self.recall_index,
             self.pagers,
         )
         self.admin = Admin(
@@ -392,6 +404,9 @@ class Parts:
             notes=self.notes,
             shared=self.shared,
             indexer=self.indexer,
+            recall=self.recall,
+            recalled=self.recalled,
+            records=self.records,
             pagers=self.pagers,
             claims=self.claims,
             causes=self.causes,

@@ -27,6 +27,7 @@ from memoryfs.notes.note_moves import NoteMoves
 from memoryfs.notes.notes import notebook
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.search.indexer import Indexer
+from memoryfs.search.recall.upkeep import RecallIndex
 
 
 class _Target(NamedTuple):
@@ -57,6 +58,7 @@ class Purge:
         lifecycle: BoxLifecycle,
         moves: NoteMoves,
         indexer: Indexer,
+        recall_index: RecallIndex,
         pagers: Pagers,
     ) -> None:
         self._home = home
@@ -75,6 +77,7 @@ class Purge:
         self._lifecycle = lifecycle
         self._moves = moves
         self._indexer = indexer
+        self._recall_index = recall_index
         self._pagers = pagers
 
     def describe(self, name: str) -> str:
@@ -98,6 +101,7 @@ class Purge:
         await self._syncer.flush()  # The queue holds a link to each recent message.
         target = self._target(name)
         affected = self._affected_boxes(target)
+        recalled = self._recall_index.documents_of(target.rows)
         with self._database.atomically():
             self._shredder.doom(self._paths(target))
             for row in target.rows:
@@ -117,6 +121,7 @@ class Purge:
             await self._indexer.drop(box)
             if box.exists:
                 self._pagers.forget_last(box)
+        await self._recall_index.purge(recalled, target.box)
         if not self._catalog.scrub():
             cause = "the mail is destroyed, but the disk is too full to clear its subjects from"
             raise Refusal(errno.ENOSPC, f"{cause} the catalog; unmount and mount to finish")

@@ -37,6 +37,7 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
     async with opened(home, mount) as parts, trio.open_nursery() as nursery:
         stopping = trio.Event()
         nursery.start_soon(parts.indexer.run)
+        nursery.start_soon(parts.recall_index.run)
         nursery.start_soon(AdminSocket(home, parts.admin).serve)
         nursery.start_soon(parts.sessions.run)
         await nursery.start(_set_on_signal, stopping)

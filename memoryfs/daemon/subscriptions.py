@@ -22,6 +22,7 @@ def subscribe_for_recovery(parts: Parts) -> None:
     on = parts.bus.subscribe
     on(ConfigFileChanged, lambda event: parts.config.reload())
     on(MailChanged, parts.marks.record_receipt, parts.marks.confirm_by_reply)
+    on(MailChanged, parts.recall_index.mail_changed)
 
 
 def subscribe_for_home(parts: Parts) -> list[Chore]:

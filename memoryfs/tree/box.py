@@ -28,6 +28,7 @@ from memoryfs.tree.node import Handle, Node
 from memoryfs.tree.one_message import Job, Take
 from memoryfs.tree.outbox import Outbox
 from memoryfs.tree.readers import ReaderFile
+from memoryfs.tree.recall import BoxRecall
 from memoryfs.tree.refusal_file import RefusalFile
 from memoryfs.tree.services import Services
 
@@ -121,6 +122,7 @@ class BoxRoot(BoxFolder):
         "by-thread": lambda f: ByThread(f.services, f.box),
         "by-tag": lambda f: ByTag(f.services, f.box),
         "search": lambda f: Search(f.services, f.box),
+        "recall": lambda f: BoxRecall(f.services, f.box),
         "members": lambda f: Members(f.services, f.box),
         "memory": lambda f: Memory(f.services, f.box),
     }

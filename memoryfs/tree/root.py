@@ -18,6 +18,7 @@ from memoryfs.tree.groupings import Thread
 from memoryfs.tree.inode_numbers import Kind, kind_and_seq
 from memoryfs.tree.messages import MessageFile, current_row
 from memoryfs.tree.node import Entries, Folder, Node, Symlink
+from memoryfs.tree.recall import ProjectsRecall
 from memoryfs.tree.refusal_file import RefusalFile
 from memoryfs.tree.services import Services
 from memoryfs.tree.verb import Verb
@@ -47,6 +48,7 @@ class Root(TableFolder):
         ),
         ".status": lambda f: Snapshot(lambda: json_lines([f.status()])),
         ".attached": lambda f: Snapshot(lambda: json_lines(f.attached())),
+        ".recall": lambda f: ProjectsRecall(f.services),
         ".errors": lambda f: Snapshot(f.services.root_errors.text),
         ".refusal": lambda f: RefusalFile(f.services, f.services.root_errors),
         ".ctl": lambda f: Control(f.settle, f.verbs, f.services.root_errors),
@@ -111,7 +113,8 @@ class Root(TableFolder):
             "pid": os.getpid(),
             "boxes": len(self.services.boxes.by_number),
             "messages": sum(each[place][0] for each in totals for place in range(Place.MEMORY)),
-            "index_backlog": self.services.backlog.size(),
+            "index_backlog": self.services.backlog.size() + self.services.recall.backlog_size(),
+            "recall": self.services.recall.mode(),
         }
 
     def attached(self) -> list[Record]:

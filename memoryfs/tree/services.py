@@ -12,11 +12,13 @@ from memoryfs.attention.deadlocks import Deadlocks
 from memoryfs.attention.logs import ErrorLog
 from memoryfs.attention.overview import Overview
 from memoryfs.attention.pagers import Pagers
+from memoryfs.attention.recalled import Recalled
 from memoryfs.attention.who import Who
 from memoryfs.base.home import Home
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.follows import Follows
 from memoryfs.boxes.receipts import Receipts
+from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.history import History
@@ -31,6 +33,7 @@ from memoryfs.notes.notes import Notes
 from memoryfs.notes.shared import SharedNotebooks
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.search.indexer import Indexer
+from memoryfs.search.recall.recall import Recall
 from memoryfs.sending.sending import Sending
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
@@ -63,6 +66,9 @@ class Services:
     notes: Notes
     shared: SharedNotebooks
     indexer: Indexer
+    recall: Recall
+    recalled: Recalled
+    records: SessionRecords
     pagers: Pagers
     claims: Claims
     causes: Causes

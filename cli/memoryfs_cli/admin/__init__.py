@@ -21,6 +21,7 @@ _VERBS = {
     "halt": ".halt:halt",
     "resume": ".halt:resume",
     "doctor": ".doctor:doctor",
+    "model": ".model:model",
     "reindex": ".upkeep:reindex",
     "check": ".upkeep:check",
     "purge": ".upkeep:purge",

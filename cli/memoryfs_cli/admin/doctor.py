@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from memoryfs.base.home import Home
 from memoryfs.base.names import OPERATOR, login_box_name
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.settings import Settings
@@ -21,7 +22,7 @@ from ..client import MailError, Mount
 from ..client.places import home, mount_point
 from ..common.display import emit, emit_json, paint
 from ..common.options import json_option
-from . import install_hook, repository, requirements, server, trial
+from . import install_hook, model, repository, requirements, server, trial
 from .adoption import Adoption
 from .allow_rules import codex_rules, is_ours
 from .client_settings import SCRIPT, SettingsFile
@@ -178,6 +179,15 @@ def _index() -> Findings:
             yield OK, f"{found['index_backlog']} messages wait to be indexed"
 
 
+def _recall() -> Findings:
+    if isinstance(found := _status(), dict) and found["recall"] != "meaning":
+        yield NOTE, f"ranks by {found['recall']}"
+    elif fault := model.fault_of(name := Settings.load(Home(home()).config).recall_model):
+        yield NOTE, f"ranks by words: {fault}"
+    else:
+        yield OK, f"ranks by meaning, with {name}"
+
+
 def _hooks() -> Findings:
     clients = [name for name in ("claude", "codex", "cursor") if install_hook.folder(name).is_dir()]
     for client in clients:
@@ -241,6 +251,7 @@ _CHECKS = {
     "send": _asking_the_server(_send),
     "store": _asking_the_server(_store),
     "index": _index,
+    "recall": _recall,
     "hooks": _asking_the_server(_hooks),  # The rules hold the mount's real path.
     "memory": _asking_the_server(_memory),
     "PATH": _path,
