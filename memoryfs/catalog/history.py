@@ -2,11 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from memoryfs.catalog.catalog import Catalog
-from memoryfs.catalog.rows import Row
+from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats.headers import Head
+from memoryfs.formats.note_header import NoteHeader
 
 DELETED = "deleted"
 CREATED = "created"  # empty from the start: editors make such files, so it is not a version
@@ -22,12 +22,6 @@ class HistoryEntry:
     message_id: str
 
 
-def note_header(path: str, digest: str, moved_from: str = "") -> str:
-    """Make the value of the Memoryfs-Note header."""
-    path, moved_from = (quote_from_bytes(os.fsencode(each)) for each in (path, moved_from))
-    return f"{path} {digest} {moved_from}".strip()
-
-
 class History:
     """Records and lists the versions of notes. Paths are relative to `memory/`."""
 
@@ -36,15 +30,22 @@ class History:
 
     def add(self, row: Row, head: Head) -> tuple[bool, list[int]]:
         """Record a note's row. Gives whether it is current, and the seqs of those it outdates."""
-        path, digest, moved_from = map(unquote_to_bytes, [*head.note.split(), "", "", ""][:3])
-        if not digest:
+        note = NoteHeader.parse(head.note)
+        if not note.digest:
             return False, []
-        latest = [self.latest(row.box, os.fsdecode(each)) for each in (path, moved_from)]
+        latest = [self.latest(row.box, each) for each in (note.path, note.moved_from)]
+        path = os.fsencode(note.path)
         move = "UPDATE notes SET path = ? WHERE owner = ? AND path = ?"
-        self._catalog.run(move, (path, row.box, moved_from))
-        values = (row.seq, row.box, path, digest.decode("latin-1"), head.message_id)
+        self._catalog.run(move, (path, row.box, os.fsencode(note.moved_from)))
+        digest = os.fsencode(note.digest).decode("latin-1")
+        values = (row.seq, row.box, path, digest, head.message_id)
         self._catalog.run("INSERT INTO notes VALUES (?, ?, ?, ?, ?)", values)
-        return digest != DELETED.encode(), [each.seq for each in latest if each]
+        return digest != DELETED, [each.seq for each in latest if each]
+
+    def recent(self, box: int, most: int) -> list[Row]:
+        """List the current versions of the notes that changed last, newest first."""
+        condition = f"INDEXED BY by_place WHERE box = ? AND place = {Place.MEMORY}"
+        return self._catalog.rows(f"{condition} ORDER BY stamp DESC LIMIT ?", box, most)
 
     def latest(self, box: int, path: str) -> HistoryEntry | None:
         found = self._catalog.run(f"{_VERSIONS} DESC LIMIT 1", (box, os.fsencode(path))).fetchone()

@@ -12,7 +12,7 @@ from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.history import DELETED, History
 from memoryfs.catalog.rows import Row
 from memoryfs.formats import headers, mime
-from memoryfs.notes.notes import FINGERPRINT
+from memoryfs.notes.versions import FINGERPRINT
 
 
 class NoteMoves:

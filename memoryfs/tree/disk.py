@@ -55,6 +55,14 @@ class Area:
             with reporting(self.errors, self.name):
                 raise Refusal(errno.ENAMETOOLONG, f"a path may be {most} at most")
 
+    def check_access(self) -> None:
+        """Refuse if the box has lost the area, in which it may still hold a file or a folder."""
+        if not self.box.exists:
+            raise Refusal(errno.ESTALE)
+
+    def check_change(self, path: str) -> None:
+        """Refuse if what is at `path` may not be made, changed, moved or removed."""
+
     def check_size(self, size: int) -> None:
         """Refuse if one file may not be this large. By default only the quota limits it."""
 
@@ -69,6 +77,9 @@ class Area:
 
         For a removed file, `mtime` is the time that it had.
         """
+
+    async def catch_up(self, path: str = "") -> None:
+        """Wait for the work that changes have left. Refuse if that for `path` has failed."""
 
     async def sync(self) -> None:
         """Wait until what the area keeps beside its files is on disk."""
@@ -123,10 +134,16 @@ class OnDisk(Node):
     def set_attributes(self, wanted: Attributes) -> None:
         if (place := self.place()) is None:
             return
+        self.check_change()
         if wanted.mode is not None:  # The server must keep its own access.
             os.chmod(place, wanted.mode & 0o777 | (0o700 if isinstance(self, Folder) else 0o600))
         if wanted.mtime is not None:
             os.utime(place, ns=(wanted.mtime, wanted.mtime))
+
+    def check_change(self) -> None:
+        """Refuse if the area does not let this node be changed, moved or removed."""
+        if self.parent:
+            self.area.check_change(self.relative)
 
     def before_move(self, caller: int) -> None:
         """Hear that this node is about to be renamed."""
@@ -284,6 +301,9 @@ class DiskFolder(OnDisk, Folder):
         super().__init__(parent, name)
         self.children: WeakValueDictionary[str, OnDisk] = WeakValueDictionary()
 
+    async def settle(self) -> None:
+        self.area.check_access()
+
     def lookup(self, name: str, caller: int) -> Node | None:
         try:
             mode = os.lstat(f"{self.path}/{name}").st_mode
@@ -291,7 +311,9 @@ class DiskFolder(OnDisk, Folder):
             return None
         if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
             return None
-        if not (node := self.children.get(name)):
+        node = self.children.get(name)
+        if not node or isinstance(node, DiskFolder) != stat.S_ISDIR(mode):
+            self._forget(name)
             make = DiskFolder if stat.S_ISDIR(mode) else self.area.new_file
             node = self.children[name] = make(self, name)
         return node
@@ -342,18 +364,21 @@ class DiskFolder(OnDisk, Folder):
         return node
 
     def remove(self, name: str) -> None:
+        self.area.check_change(os.path.join(self.relative, name))
         mtime = os.lstat(f"{self.path}/{name}").st_mtime_ns
         os.unlink(f"{self.path}/{name}")
         self._forget(name)
         self.area.changed(os.path.join(self.relative, name), mtime)
 
     def remove_folder(self, name: str) -> None:
+        self.area.check_change(os.path.join(self.relative, name))
         os.rmdir(f"{self.path}/{name}")
         self._forget(name)
 
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
         if not isinstance(node, OnDisk) or not node.parent:
             raise Refusal(errno.EPERM)
+        node.check_change()
         node.before_move(caller)
         if isinstance(node, DiskFolder):
             for below in Path(node.path).rglob("*"):
@@ -363,9 +388,16 @@ class DiskFolder(OnDisk, Folder):
         else:
             self._take_from_other_area(node, name)
 
-    def _rename(self, node: OnDisk, name: str) -> None:
-        old = node.relative
-        os.rename(node.path, self._prepare_path(name, files=0))
+    def known(self, path: str) -> OnDisk | None:
+        """Return the node at this path below the folder, if one is in use."""
+        name, _, rest = path.partition("/")
+        node = self.children.get(name)
+        if not rest:
+            return node
+        return node.known(rest) if isinstance(node, DiskFolder) else None
+
+    def adopt(self, node: OnDisk, name: str) -> None:
+        """Give a node of this area the name that it has just got on disk."""
         assert node.parent
         node.parent.children.pop(node.name, None)
         replaced = self.children.get(name)
@@ -375,6 +407,11 @@ class DiskFolder(OnDisk, Folder):
         self.children[name] = node
         if replaced:
             replaced.replaced_by(node)
+
+    def _rename(self, node: OnDisk, name: str) -> None:
+        old = node.relative
+        os.rename(node.path, self._prepare_path(name, files=0))
+        self.adopt(node, name)
         self.area.moved(old, node.relative)
 
     def _take_from_other_area(self, node: OnDisk, name: str) -> None:
@@ -412,6 +449,7 @@ class DiskFolder(OnDisk, Folder):
 
     def _prepare_path(self, name: str, files: int = 1) -> str:
         """Check that the limits allow this new name, and return its path on disk."""
+        self.area.check_change(os.path.join(self.relative, name))
         os.makedirs(self.area.root, exist_ok=True)
         self.area.check_path(Path(self.relative, name))
         self.area.allow(size=0, growth=0, files=files)
@@ -435,7 +473,3 @@ class AreaFolder(DiskFolder):
     @property
     def area(self) -> Area:
         return self._area
-
-    async def settle(self) -> None:
-        if not self._area.box.exists:
-            raise Refusal(errno.ESTALE)

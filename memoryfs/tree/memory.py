@@ -1,34 +1,46 @@
-"""memory/: notes, and the history of each."""
+"""memory/: a box's notes."""
 
 import errno
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from weakref import WeakSet
 
 from memoryfs.base import limits
-from memoryfs.base.clock import sortable
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
-from memoryfs.catalog.rows import Row
-from memoryfs.formats import maildir, mime
-from memoryfs.runtime import workers
-from memoryfs.tree.disk import Area, AreaFolder, DiskFile, DiskFolder
-from memoryfs.tree.folders import BoxFolder
-from memoryfs.tree.generated import Bytes, refuse_writing
-from memoryfs.tree.node import Entries, Folder, Handle, Node
+from memoryfs.notes.notes import Saver, notebook
+from memoryfs.tree.disk import Area, AreaFolder, DiskFile, DiskFolder, OnDisk
+from memoryfs.tree.node import Folder, Node
 from memoryfs.tree.note import Note
+from memoryfs.tree.note_history import history_folder
 from memoryfs.tree.services import Services
 
 
 class Notebook(Area):
-    """The area of a box's notes, in which every change is stored as a version."""
+    """The area of a box's notes, in which every change is stored as a version.
 
-    def __init__(self, services: Services, box: Box) -> None:
-        super().__init__(services, box, "memory")
+    `box` is the box in whose folder it shows, and so the author of its changes. For another box's
+    notes, `original` is the area in which their owner has them.
+    """
+
+    def __init__(
+        self, services: Services, box: Box, name: str = "memory", original: "Notebook | None" = None
+    ) -> None:
+        super().__init__(services, box, name, original._quota if original else None)
+        self.owner: Box = original.owner if original else box
+        # All the folders that show these notes. Each has nodes of its own.
+        self.folders: WeakSet[Memory] = original.folders if original else WeakSet()
         self._notes = services.notes
         self._spool = services.spool
         self._syncer = services.syncer
         self._pager = services.pagers.of(box)
+        self._saver = Saver(box, self._report_failure)
+        self._failures: dict[str, Refusal] = {}  # of storing a path's latest change
+
+    @property
+    def root(self) -> str:
+        return notebook(self.owner)
 
     def check_size(self, size: int) -> None:
         if size > limits.NOTE_BYTES:
@@ -40,38 +52,66 @@ class Notebook(Area):
         return Note(parent, name, self._spool, self._syncer, self._pager)
 
     def saved(self, path: str) -> None:
-        self._store_version(path, lambda: self._notes.record(self.box, path))
+        self._store_version(path, lambda: self._notes.record(self.owner, path, self._saver))
 
     def changed(self, path: str, mtime: int = 0) -> None:
+        if not os.path.lexists(f"{self.root}/{path}"):
+            for folder in self._other_folders():
+                if node := folder.known(path):
+                    node.detach()
         with suppress(Refusal):  # The call has had its effect, and the box has been told.
-            self._store_version(path, lambda: self._notes.record(self.box, path, "", mtime))
+            self._store_version(
+                path, lambda: self._notes.record(self.owner, path, self._saver, mtime=mtime)
+            )
 
     def moved(self, old: str, new: str) -> None:
+        for folder in self._other_folders():
+            if node := folder.known(old):
+                folder.follow(node, new)
         with suppress(Refusal):
-            self._store_version(new, lambda: self._notes.record_move(self.box, old, new))
+            self._store_version(
+                new, lambda: self._notes.record_move(self.owner, old, new, self._saver)
+            )
+
+    async def catch_up(self, path: str = "") -> None:
+        await self._notes.catch_up(self.owner)
+        if failure := self._failures.pop(path, None):
+            raise failure
 
     async def sync(self) -> None:
-        await self._syncer.flush(f"/{self.box.name}/")
+        await self.catch_up()
+        await self._syncer.flush(f"/{self.owner.name}/")
+
+    def _other_folders(self) -> list["Memory"]:
+        return [folder for folder in self.folders if folder.area is not self]
 
     def _store_version(self, path: str, record: Callable[[], None]) -> None:
+        self._failures.pop(path, None)
         try:
             record()
         except (OSError, Refusal) as error:
-            cause = f"the change is made, but is not in the history: {Refusal.of(error)}"
-            self._pager.report_fault(f"memory/{path}", cause)
-            raise Refusal(Refusal.of(error).code, cause) from None
+            self._report_failure(path, Refusal.of(error))
+            raise self._failures.pop(path) from None
+
+    def _report_failure(self, path: str, refusal: Refusal) -> None:
+        cause = f"the change is made, but is not in the history: {refusal}"
+        self._failures[path] = Refusal(refusal.code, cause)
+        if self.box.exists:
+            self._pager.report_fault(f"{self.name}/{path}", cause)
 
 
 class Memory(AreaFolder):
-    """The folder memory/, which holds a box's notes and the unlisted `.history`."""
+    """A folder that shows a notebook, with the unlisted `.history`."""
 
-    def __init__(self, services: Services, box: Box) -> None:
-        super().__init__(Notebook(services, box))
+    def __init__(self, services: Services, notebook: Notebook) -> None:
+        super().__init__(notebook)
+        self.notebook = notebook
         self._services = services
+        notebook.folders.add(self)
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if name == ".history":
-            return history_folder(self._services, self.area.box, "")
+            return history_folder(self._services, self.area, self.notebook.owner, "")
         return super().lookup(name, caller)
 
     def move_in(self, name: str, source: Folder, node: Node, caller: int) -> None:
@@ -79,71 +119,16 @@ class Memory(AreaFolder):
             raise Refusal(errno.EPERM)
         super().move_in(name, source, node, caller)
 
-
-class VersionFile(Node):
-    """One saved version of a note, as a read-only file in `.history`."""
-
-    is_transient = True
-
-    def __init__(self, services: Services, row: Row) -> None:
-        self._services = services
-        self._seq = row.seq
-        self.mtime = row.stamp * 1000
-        self._content = b""
-
-    async def refresh(self) -> None:
-        if not (row := self._services.find.by_seq(self._seq)):
-            raise Refusal(errno.ENOENT)
-        self._content = await workers.parse(mime.read_exact_body, self._services.find.path_of(row))
-        self.size = len(self._content)
-
-    async def open(self, flags: int, caller: int) -> Handle:
-        refuse_writing(flags)
-        return Bytes(self._content)
+    def follow(self, node: OnDisk, path: str) -> None:
+        """Move a node to `path`, where a rename in another folder of the notebook has put it."""
+        *names, name = path.split("/")
+        parent: Node | None = self
+        for each in names:
+            parent = parent.lookup(each, 0) if isinstance(parent, DiskFolder) else None
+        if isinstance(parent, DiskFolder):
+            parent.adopt(node, name)
 
 
-class HistoryFolder(BoxFolder):
-    """The versions of the note at one path, and a folder for each path below it."""
-
-    has_lasting_name = False
-
-    def __init__(self, services: Services, box: Box, path: str) -> None:
-        super().__init__(services, box)
-        self._path = path
-
-    def lookup(self, name: str, caller: int) -> Node | None:
-        row = (
-            self.services.find.get(self.box, name[-maildir.ID_LENGTH :]) if name.isascii() else None
-        )
-        if row and name == _version_name(row) and self.services.history.path_of(row) == self._path:
-            return self._version(row)
-        return self._below(name)
-
-    def entries(self) -> Entries:
-        history = self.services.history
-        for version in history.versions(self.box.number, self._path):
-            if row := self.services.find.by_seq(version.seq):
-                yield _version_name(row).encode(), self._version(row)
-        start = len(f"{self._path}/") if self._path else 0
-        names = (p[start:].partition("/")[0] for p in history.paths(self.box.number, self._path))
-        for name in dict.fromkeys(names):
-            if folder := self._below(name):
-                yield os.fsencode(name), folder
-
-    def _version(self, row: Row) -> Node:
-        return self.services.keep((self, row.seq), lambda: VersionFile(self.services, row))
-
-    def _below(self, name: str) -> Node | None:
-        path = os.path.join(self._path, name)
-        if self.services.history.has_versions(self.box.number, path):
-            return history_folder(self.services, self.box, path)
-        return None
-
-
-def history_folder(services: Services, box: Box, path: str) -> Node:
-    """Return the folder of `.history` for this path; the empty path gives its top."""
-    return services.keep((box, ".history", path), lambda: HistoryFolder(services, box, path))
-
-
-def _version_name(row: Row) -> str:
-    return f"{sortable(row.stamp)}-{row.id}"
+def memory_folder(services: Services, box: Box) -> Memory:
+    """Return the box's own memory/."""
+    return services.keep((box, "memory"), lambda: Memory(services, Notebook(services, box)))

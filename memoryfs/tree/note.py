@@ -71,6 +71,9 @@ class Note(DiskFile):
     async def open(self, flags: int, caller: int) -> Handle:
         if not self.parent:
             raise Refusal(errno.ENOENT)
+        self.area.check_access()
+        if flags & WRITING:
+            await self.area.catch_up()  # or large saves could come faster than they are stored
         if flags & os.O_ACCMODE and self._syncer.is_behind:
             with suppress(Refusal):  # That failure is another's, and is being retried.
                 await self._syncer.flush()
@@ -114,7 +117,8 @@ class Note(DiskFile):
             successor.let_go()
 
     def _new_writer(self, flags: int, opener: int) -> "NoteWriter":
-        return NoteWriter(self, flags, opener, self._spool, self._syncer, self._pager)
+        self.check_change()
+        return NoteWriter(self, flags, opener, self._spool, self._pager)
 
     def _writers_of(self, caller: int) -> list["NoteWriter"]:
         if not self.open_writers or not caller:
@@ -165,15 +169,13 @@ class NoteWriter(Handle):
     The edit is saved at `fsync` and at the last close. An append is saved at every close.
     """
 
-    def __init__(
-        self, note: Note, flags: int, opener: int, spool: Spool, syncer: Syncer, pager: Pager
-    ) -> None:
+    def __init__(self, note: Note, flags: int, opener: int, spool: Spool, pager: Pager) -> None:
         self._note = note
         self._opener = opener
-        self._syncer = syncer
         self._pager = pager
         self._box = note.area.box
-        self._label = f"memory/{note.relative}"
+        self._area = note.area
+        self._label = f"{note.area.name}/{note.relative}"
         self.process = process_of(opener) if opener else 0
         self.edit = NoteEdit(spool, self._box, note, bool(flags & os.O_APPEND))
         self._is_unrecorded = bool(flags & os.O_CREAT)  # A new note needs a version, even empty.
@@ -207,6 +209,7 @@ class NoteWriter(Handle):
             self._note.pending_send.flush(self._opener)
         if self.edit.is_addition:
             self.save()
+            await self._area.catch_up(self._note.current.relative)
         elif self.edit.is_unsaved:
             self._was_killed |= is_dying_of_signal(self.process)
             self._child_was_killed |= bool(self._offspring and self._offspring.has_new_victim())
@@ -215,7 +218,8 @@ class NoteWriter(Handle):
         if self._failure:
             raise self._failure
         self.save()
-        await self._syncer.flush(f"/{self._box.name}/")
+        await self._area.catch_up(self._note.current.relative)
+        await self._area.sync()
 
     def release(self) -> None:
         note = self._note
@@ -242,6 +246,7 @@ class NoteWriter(Handle):
         if not self.edit.is_unsaved:
             return
         try:
+            self._note.current.check_change()
             self.edit.save()
         except (OSError, Refusal) as error:
             raise self._give_up(Refusal.of(error)) from None

@@ -38,7 +38,7 @@ def test_bad_input_leaves_a_note_as_it_was(alice, bob):
     assert "not a note" in alice.fails(1, "memory rm ../inbox")
     assert "empty" in alice.fails(1, "memory write plan.md")
     assert "4 MiB" in alice.fails(1, "memory write plan.md", input="x" * (5 << 20))
-    assert "session" in alice.fails(2, "memory --project ls")
+    assert "no agent session" in alice.fails(2, "memory --project ls")
     assert (alice("memory cat plan.md"), bob.bodies()) == ("keep me\n", [])
 
 

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -9,16 +11,17 @@ from memoryfs.base import limits
 
 from ..client import Notes, Refused
 from ..client.notes import note_path
+from ..common.display import remark
 from ..common.input import read_at_most
 from ..common.program import Verb
-from .notebook import chosen_box, path_argument, project_option
+from .notebook import chosen_notes, notebook_options, path_argument
 
 
 @click.command(cls=Verb)
 @path_argument
 @click.argument("text", required=False)
 @click.option("-a", "--append", is_flag=True, help="Add to the end of the note.")
-@project_option
+@notebook_options
 def write(path: str, text: str | None, append: bool) -> None:
     """Save TEXT, or standard input, as a note.
 
@@ -26,23 +29,40 @@ def write(path: str, text: str | None, append: bool) -> None:
 
     Example:
       memory write decisions/db.md 'We use SQLite.'
-      git log -1 --oneline | memory write --append --project log.md
+      git log -1 --oneline | memory write --append log.md
     """
-    notes = Notes(chosen_box(create=True))
+    notes = chosen_notes(create=True)
     path = note_path(path)
-    if text not in (None, "-"):
-        notes.write(path, text.removesuffix("\n") + "\n" if text else "", append)
+    content = _content(path, text)
+    if append:
+        notes.write(path, content, append=True)
         return
+    with _telling_of_replacement(notes, path):
+        notes.write(path, content)
+
+
+def _content(path: str, text: str | None) -> str | bytes:
+    if text not in (None, "-"):
+        return text.removesuffix("\n") + "\n" if text else ""
     if text is None and os.isatty(0):
         raise click.UsageError("Give TEXT, pipe it in, or use `memory edit`.")
     if not (content := read_at_most(sys.stdin.buffer, limits.NOTE_BYTES)):
         raise Refused(f"standard input was empty, so /{path} is unchanged; give TEXT, even ''")
-    notes.write(path, content, append)
+    return content
+
+
+@contextmanager
+def _telling_of_replacement(notes: Notes, path: str) -> Iterator[None]:
+    """Say so if the block replaces text that another box saved last."""
+    replaced = notes.replacing(path)
+    yield
+    if line := replaced():
+        remark(f"{line} in `memory history`")
 
 
 @click.command(cls=Verb)
 @path_argument
-@project_option
+@notebook_options
 def edit(path: str) -> None:
     """Open a note in $EDITOR.
 
@@ -51,12 +71,14 @@ def edit(path: str) -> None:
     """
     if not (os.isatty(0) or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise click.UsageError("There is no terminal to edit on; use `memory write`.")
-    click.edit(filename=Notes(chosen_box(create=True)).prepare(path))
+    notes = chosen_notes(create=True)
+    with _telling_of_replacement(notes, path):
+        click.edit(filename=notes.prepare(path))
 
 
 @click.command(cls=Verb)
 @path_argument
-@project_option
+@notebook_options
 def rm(path: str) -> None:
     """Delete a note, or an empty folder of notes.
 
@@ -65,4 +87,6 @@ def rm(path: str) -> None:
     Example:
       memory rm plan.md
     """
-    Notes(chosen_box()).remove(path)
+    notes = chosen_notes()
+    with _telling_of_replacement(notes, path):
+        notes.remove(path)
