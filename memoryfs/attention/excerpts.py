@@ -11,7 +11,7 @@ _LONGEST_LINE = 1000
 
 def read_abridged_body(path: bytes) -> bytes:
     """Read a message's body, skipping the middle of each large MIME part."""
-    return mime.content_of(_abridged(unified(mime.load(path)), 0)).body
+    return mime.content_of(_abridged(unified(mime.load_whole(path)), 0)).body
 
 
 def _abridged(part: bytes, depth: int) -> bytes:

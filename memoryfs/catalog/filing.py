@@ -24,6 +24,7 @@ from memoryfs.formats import maildir, tag_syntax
 from memoryfs.formats.headers import Head, Link, Priority
 from memoryfs.formats.maildir import ARCHIVED, SEEN, TRASHED, Origin
 from memoryfs.formats.mime import Summary
+from memoryfs.formats.note_header import NoteHeader
 
 _FOLDERS: dict[int, str] = {
     Place.INBOX: "inbox",
@@ -157,7 +158,9 @@ class Filing:
             ""  # Notes and mail never refer to each other.
         )
         row.place = int(Place.MEMORY if is_current else Place.HIDDEN)
-        row.show(self._new_record(row, summary) | {"folder": _FOLDERS[row.place]})
+        note, record = NoteHeader.parse(summary.head.note), self._new_record(row, summary)
+        row.body_size = note.shown or row.body_size
+        row.show(record | {"folder": _FOLDERS[row.place], "from": note.author or record["from"]})
         self._catalog.insert(row)
         for old in filter(None, map(self._find.by_seq, outdated)):
             self._catalog.update(old, replace(old, place=int(Place.HIDDEN)))

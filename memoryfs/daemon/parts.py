@@ -71,6 +71,7 @@ from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
 from memoryfs.sessions.idle_notices import IdleNotices
+from memoryfs.sessions.note_briefing import NoteBriefing
 from memoryfs.sessions.projects import Projects
 from memoryfs.sessions.roster import Roster
 from memoryfs.sessions.sessions import Sessions
@@ -201,7 +202,15 @@ class Parts:
         )
 
     def _build_notes_and_search(self) -> None:
-        self.notes = Notes(self.config, self.syncer, self.find, self.history, self.delivery)
+        self.notes = Notes(
+            self.config,
+            self.syncer,
+            self.find,
+            self.history,
+            self.spool,
+            self.delivery,
+            self.nursery,
+        )
         self.shared = SharedNotebooks(
             self.boxes, self.lifecycle, lambda box: self.sessions.project_of(box)
         )
@@ -266,7 +275,9 @@ class Parts:
             self.roster,
             self.confirming,
         )
-        self.briefing = Briefing(self.boxes, self.find, self.views)
+        self.briefing = Briefing(
+            self.boxes, self.find, self.views, NoteBriefing(self.history, self.shared)
+        )
         self.idle_notices = IdleNotices(self.follows, self.find, self.views, self.pagers)
         self.halts = Halts(self.home, self.boxes, self.records, self.pagers)
         self.worktrees = Worktrees(self.boxes, self.sessions, self.mount)

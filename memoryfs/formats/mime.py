@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from memoryfs.base import limits
 from memoryfs.base.decoding import as_shown, to_text, unified
 from memoryfs.base.text import file_name
-from memoryfs.formats import headers, maildir, markup
+from memoryfs.formats import headers, maildir, markup, note_header
 
 BODY_TYPES = ("text/plain", "text/html")
 MARKDOWN_BYTES = 100 * limits.KIB  # of HTML in one message; the rest is shown as bare words
@@ -85,6 +85,15 @@ def load(path: bytes, most: int = limits.PARSED_BYTES) -> bytes:
         os.close(descriptor)
 
 
+def load_whole(path: bytes) -> bytes:
+    """Read a message. If it is an addition to a note, give it the note's whole text as its body."""
+    raw = load(path)
+    if not note_header.read(path).base:
+        return raw
+    head = raw[: headers.split(raw).body_start].rpartition(b"Content-Transfer-Encoding:")[0]
+    return head + b"\n" + read_exact_body(path)
+
+
 def read_head(path: bytes) -> headers.Head:
     return headers.head_of(headers.split(unified(load(path, limits.STORED_HEADER_BYTES))))
 
@@ -100,21 +109,21 @@ def read_summary(path: bytes) -> Summary:
 
 def read_body(path: bytes, before: bytes = b"") -> bytes:
     """Give the message's text as it is shown, with `before` in front of it."""
-    return before + content_of(load(path)).body
+    return before + content_of(load_whole(path)).body
 
 
 def read_part_sizes(path: bytes) -> dict[str, int]:
-    return {name: len(data) for name, data in content_of(load(path)).attachments.items()}
+    return {name: len(data) for name, data in content_of(load_whole(path)).attachments.items()}
 
 
 def read_part(path: bytes, name: str) -> bytes:
-    return content_of(load(path)).attachments[name]
+    return content_of(load_whole(path)).attachments[name]
 
 
 def read_exact_body(path: bytes) -> bytes:
-    """The body of a message of one part, with nothing undone but its transfer encoding."""
-    raw = load(path)
-    return _payload(headers.split(raw), raw)
+    """The exact text of a note's version, put together from its additions if it has any."""
+    raws = (load(file) for file, _ in note_header.chain(path))
+    return b"".join(_payload(headers.split(raw), raw) for raw in raws)
 
 
 def kind_of(fields: Mapping[str, str]) -> PartType:

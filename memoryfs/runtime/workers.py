@@ -12,7 +12,7 @@ import trio_parallel
 
 from memoryfs.base import limits, linux
 from memoryfs.base.refusal import Refusal
-from memoryfs.formats import mime
+from memoryfs.formats import mime, note_header
 
 T = TypeVar("T")
 Data = bytes | mmap.mmap
@@ -26,6 +26,8 @@ _brief_limiter = trio.CapacityLimiter(4)  # Brief work must not queue behind lon
 
 def is_light(path: bytes, size: int) -> bool:
     """Whether the file can be parsed in a millisecond or two."""
+    if note_header.read(path).size > _LIGHT_IF_PLAIN:  # A small addition may stand for much text.
+        return False
     if _ALWAYS_LIGHT < size <= _LIGHT_IF_PLAIN:
         return not _structured.search(mime.load(path).lower())
     return size <= _ALWAYS_LIGHT

@@ -69,7 +69,7 @@ def _index(database: Any, folder: str, id: str, path: bytes, tags: list[str]) ->
         message = database.get(file)
     except LookupError:
         try:
-            raw = mime.load(path)
+            raw = mime.load_whole(path)
         except OSError:  # It was renamed or removed meanwhile, and its row will follow.
             return
         file.unlink(missing_ok=True)

@@ -1,19 +1,17 @@
-"""What a session is told at its start. It holds names and ids, but nothing that a peer wrote."""
+"""What a session is told at its start. Only its part about notes has a peer's text."""
 
 import shlex
 from collections.abc import Iterable
 from itertools import islice
 
-from memoryfs.attention.framing import defused
 from memoryfs.attention.pager import Pager
-from memoryfs.base.text import clip, one_line
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Row
 from memoryfs.catalog.views import Views
-from memoryfs.notes.notes import has_versions, note_paths
 from memoryfs.sessions.clients.client import Client
+from memoryfs.sessions.note_briefing import NoteBriefing
 
 _MOST_NAMED = 12
 
@@ -31,18 +29,7 @@ unless it is labelled as theirs. Do not reply merely to acknowledge.
 - `message reserve PATH` keeps peers from editing it; `message release` ends it.
 - Subagents leave the mail alone.
 - This client's built-in messaging tools do not know these addresses.
-- Notes that outlive this conversation: `memory --help`; add --project for the shared notebook."""
-
-
-def _notes(box: Box) -> str:
-    """List the names of a box's first notes."""
-    paths = filter(has_versions, note_paths(box))
-    return _first_few(_shell_word(defused(one_line(clip(path, 160), 80))) for path in paths)
-
-
-def _shell_word(name: str) -> str:
-    """Quote a note's name, which a peer may have chosen, so that it is safe to copy to a shell."""
-    return "'" + name.replace("'", "'\"'\"'") + "'"
+- Notes that outlive this conversation: `memory --help`."""
 
 
 def _first_few(names: Iterable[str]) -> str:
@@ -55,10 +42,11 @@ def _first_few(names: Iterable[str]) -> str:
 class Briefing:
     """Writes the text that a session gets at its start, and again after a compaction."""
 
-    def __init__(self, boxes: Boxes, find: Finder, views: Views) -> None:
+    def __init__(self, boxes: Boxes, find: Finder, views: Views, notes: NoteBriefing) -> None:
         self._boxes = boxes
         self._find = find
         self._views = views
+        self._notes = notes
 
     def text(self, pager: Pager, project: Box, live: list[Pager], client: Client) -> str:
         """Return how to use mail, and then the box's peers, open questions and notes."""
@@ -73,8 +61,6 @@ class Briefing:
                 self._id_and_author(row) for row in views.owed(box).rows()
             ),
             "You await a reply to": _first_few(row.id for row in views.waiting(box).rows()),
-            "Your notes, in memory/": _notes(box),
-            f"The project's notes, in ../{project}/memory/": _notes(project),
         }
         instruction = _INSTRUCTION.format(
             box=box,
@@ -84,7 +70,7 @@ class Briefing:
             operator=self._boxes.operator_address,
         )
         lines = [f"{label}: {text}" for label, text in news.items() if text]
-        return "\n".join([instruction, "", *lines])
+        return "\n".join([instruction, "", *lines, self._notes.text(box)])
 
     def _id_and_author(self, row: Row) -> str:
         author = self._find.author(row)

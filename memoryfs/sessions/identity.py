@@ -40,7 +40,12 @@ class Identity:
             return {}
         project = self._sessions.project(session)
         pid = session.process.pid if shares_pids(caller) else 0
-        return {"box": box.name, "project": project.name, "pid": pid or None}
+        return {
+            "box": box.name,
+            "project": project.name,
+            "pid": pid or None,
+            "seat": bool(box.properties.seat),
+        }
 
     def is_in_session(self, pid: int) -> bool:
         """Whether a live session's client has started the process, however indirectly."""

@@ -22,7 +22,7 @@ from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Snapshot, json_lines, refuse_writing
 from memoryfs.tree.groupings import ByTag, ByThread, Search
 from memoryfs.tree.members import Members
-from memoryfs.tree.memory import Memory
+from memoryfs.tree.memory import memory_folder
 from memoryfs.tree.messages import MessageFolder
 from memoryfs.tree.node import Handle, Node
 from memoryfs.tree.one_message import Job, Take
@@ -31,6 +31,7 @@ from memoryfs.tree.readers import ReaderFile
 from memoryfs.tree.recall import BoxRecall
 from memoryfs.tree.refusal_file import RefusalFile
 from memoryfs.tree.services import Services
+from memoryfs.tree.shared_notes import GlobalFolder, ProjectFolder
 
 README = files(__package__).joinpath("README.txt").read_text()
 _BELLS = [f".doorbell-{number:02d}" for number in range(64)]
@@ -124,9 +125,11 @@ class BoxRoot(BoxFolder):
         "search": lambda f: Search(f.services, f.box),
         "recall": lambda f: BoxRecall(f.services, f.box),
         "members": lambda f: Members(f.services, f.box),
-        "memory": lambda f: Memory(f.services, f.box),
+        "memory": lambda f: memory_folder(f.services, f.box),
     }
     unlisted: ClassVar[Table] = {
+        "project": lambda f: ProjectFolder(f.services, f.box),
+        "global": lambda f: GlobalFolder(f.services, f.box),
         "by-id": lambda f: ById(f.services, f.box),
         "ctl": lambda f: Control(f.catch_up, box_verbs(f), f.pager.errors),
         ".refusal": lambda f: RefusalFile(f.services, f.pager.errors),

@@ -140,7 +140,7 @@ class Results(MessageFolder):
     def drop(self) -> None:
         """Forget the hits. The next use of the folder searches again."""
         self._found = Selection(self.services.catalog, [])
-        self._version: int | None = None  # the box's version in the catalog at the last search
+        self._version: dict[Box, int] | None = None  # of the boxes' rows at the last search
 
     async def settle(self) -> None:
         await super().settle()
@@ -149,13 +149,16 @@ class Results(MessageFolder):
 
     async def refresh(self) -> None:
         """Search, unless the box is unchanged: `ls -l` looks the folder up for each hit."""
-        version = self.services.catalog.versions[self.box.number]
+        version = {box: self.services.catalog.versions[box.number] for box in self._search.boxes()}
         if version != self._version:
             with self.reporting(self.label):
-                found = await self.services.indexer.search(self.box, self._query)
+                found = await self._search.find(self._query)
             self._found = found
             self._version = version
             self._search.remember(self)
+
+    def copies(self, id: str) -> list[Row]:
+        return [row for box in self._search.boxes() for row in self.services.find.copies(box, id)]
 
 
 class Search(BoxFolder):
@@ -170,6 +173,13 @@ class Search(BoxFolder):
             return None
         query = unquote(os.fsencode(name).decode(errors="replace")).replace("\0", " ")
         return self.services.keep((self, name), lambda: Results(self, query))
+
+    def boxes(self) -> list[Box]:
+        """Return the boxes that hits come from."""
+        return [self.box]
+
+    async def find(self, query: str) -> Selection:
+        return await self.services.indexer.search(self.box, query)
 
     def remember(self, results: Results) -> None:
         """Keep the hits of only the latest searches, as the kernel may know a folder for days."""

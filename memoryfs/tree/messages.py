@@ -133,10 +133,14 @@ class MessageFolder(BoxFolder):
     def file(self, row: Row) -> Node:
         return MessageFile(self.services, self._base | row.seq, row.size, row.stamp)
 
+    def copies(self, id: str) -> list[Row]:
+        """Return the rows with this id that the folder might show."""
+        return self.services.find.copies(self.box, id)
+
     def row_named(self, name: str) -> Row | None:
         """Return the row of the message with this file name, if it is in this folder."""
         id, wanted = id_in(name), name.encode(errors="replace")
-        copies = self.services.find.copies(self.box, id) if id.isascii() else []
+        copies = self.copies(id) if id.isascii() else []
         return next((row for row in copies if row.name == wanted and self.view().holds(row)), None)
 
     def entries(self) -> Entries:

@@ -257,6 +257,7 @@ class Outbox(AreaFolder):
 
     def _send_file(self, name: str, file: DiskFile) -> None:
         """Send a file that was moved here: at once, or when its last writer closes it."""
+        file.check_change()
         file.save()
         file.check()
         area = file.area

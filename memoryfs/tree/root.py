@@ -62,6 +62,7 @@ class Root(TableFolder):
         self.services = services
         self.verbs = {
             "rename": Verb("OLD NEW", self._rename, 2, 2),
+            "global": Verb("", self._make_global, 0, 0),
             "sweep": Verb("", services.sessions.sweep, 0, 0),
         }
 
@@ -120,6 +121,9 @@ class Root(TableFolder):
     def attached(self) -> list[Record]:
         paths = ((box, box.properties.attached) for box in self.services.boxes)
         return [{"box": box.name, "maildir": path} for box, path in paths if path]
+
+    def _make_global(self) -> None:
+        self.services.shared.make_global()
 
     def _rename(self, old: str, new: str) -> None:
         self.services.lifecycle.rename(self.services.boxes.named(old), new)

@@ -38,7 +38,7 @@ def test_a_session_uses_its_own_box_and_its_projects_notes(fs, agent):
     assert agent("memory path") == f"{agent.box.path}\n"
     agent("memory write --project plan.md 'for tomorrow'")
     assert Agent(fs)("memory --project cat plan.md") == "for tomorrow\n"
-    agent.fails(1, "memory cat plan.md")
+    agent.fails(1, "memory cat --own plan.md")
 
 
 def test_a_session_without_a_box_never_gets_the_humans(fs):

@@ -20,6 +20,7 @@ class Session(NamedTuple):
     box: str
     project: str
     pid: int | None
+    seat: bool = False  # whether its box was asked for by name, and so outlasts it
 
 
 def ids() -> dict[str, str]:

@@ -9,8 +9,8 @@ from typing import Literal
 from memoryfs.base.decoding import as_shown, to_text
 
 from ..client import Box, Draft, MailError, Mount, Notes, Refused, Reservations, connect, waiting
-from ..client.box import search_folder
-from ..client.identity import project_box
+from ..client.notebooks import Choice
+from ..client.notebooks import notebook as chosen_notebook
 from ..common.display import plain
 from ..common.views import absent_readers, peer_row, row
 
@@ -37,6 +37,10 @@ CALL: ContextVar[Call] = ContextVar("call")
 def _box() -> Box:
     # At each call, since the session may get its box after this server has started.
     return connect(CALL.get().box_name)
+
+
+def _notes(choice: Choice | None = None, create: bool = False) -> Notes:
+    return chosen_notebook(_box(), choice, is_named=bool(CALL.get().box_name), create=create)
 
 
 def _deliver(box: Box, id: str) -> str:
@@ -102,7 +106,9 @@ def list_mail(folder: FOLDERS = "inbox", query: str = "", limit: int = 20) -> st
     """List mail, newest first, marking nothing. query (notmuch syntax) searches all mail and
     notes instead of a folder. Flags: N unread, ! interrupt, ? expects a reply.
     """
-    records, total = _box().newest([search_folder(query) if query else folder], max(limit, 1))
+    records, total = _box().newest(
+        [_notes().search_folder(query) if query else folder], max(limit, 1)
+    )
     more = f"{total - len(records)} more" if total > len(records) else ""
     listing = plain(map(row, records)) + more
     return listing or "no mail"
@@ -138,25 +144,30 @@ def memory(
     path: str = "",
     text: str = "",
     version: str = "",
+    notebook: Literal["", "own", "project", "global"] = "",
     project: bool = False,
 ) -> str:
-    """Notes that outlive this conversation, such as plan.md. project uses the notebook that the
-    project's sessions share. read takes a version from history.
+    """Notes that outlive this conversation, such as plan.md; a session's go to its project's
+    notebook by default. read takes a version from history.
     """
-    notes = Notes(project_box() if project else _box())
+    notes = _notes(notebook or ("project" if project else None), action in ("write", "append"))
     if action == "list":
         return "\n".join(notes.names()) or "no notes"
     if action == "read":
         return as_shown(to_text(notes.read(path, version or None)))
     if action == "history":
-        return "\n".join(f"{v['id']}  {v['time']}  {v['size']} bytes" for v in notes.history(path))
+        return "\n".join(
+            map("{id}  {time}  {size} bytes  {author}".format_map, notes.history(path))
+        )
+    replaced = notes.replacing(path) if action != "append" else None
     if action == "delete":
         notes.remove(path)
     elif text:
         notes.write(path, text.removesuffix("\n") + "\n", append=action == "append")
     else:
         raise Refused(f"give the text to {action}")
-    return "done"
+    line = replaced() if replaced else ""
+    return f"done; {line}" if line else "done"
 
 
 # A new tool goes here. Its name, signature and docstring are what the model sees.

@@ -5,7 +5,7 @@ import click
 from ..common.options import box_option
 from ..common.program import Program
 from . import adopting, looking, writing
-from .notebook import project_option
+from .notebook import notebook_options
 
 # A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
 VERBS = [
@@ -24,13 +24,14 @@ VERBS = [
 
 @click.group("memory", cls=Program, commands=VERBS)
 @box_option
-@project_option
+@notebook_options
 @click.version_option(package_name="memoryfs")
 def main() -> None:
     """Keep notes that outlive a conversation, and look around your box.
 
-    Paths start at the box: / is its root and /memory holds its notes. A bare name such as
-    plan.md is a note.
+    Paths start at the box: / is its root and /memory is the notebook. A bare name such as
+    plan.md is a note. The notebook is the project's in a session without a seat, and otherwise
+    the box's own.
 
     Exit status: 0 done, 1 refused or not found, 2 cannot look.
 
