@@ -31,9 +31,10 @@ class Halts:
     def review(self) -> None:
         """Bring the pagers and the hook's files in line with the marks and the live sessions."""
         marks = self._marks.read()
+        live = {self._boxes.get(session.address): session for session in self._records.live()}
         halted = {}
         for box in self._boxes if marks.keys() - {ALL} else ():
-            session = self._records.latest(box.properties.session)
+            session = live.get(box) or self._records.latest(box.properties.session)
             if covering := [each for each in self._targets(box, session) if each in marks]:
                 halted[box] = marks[covering[0]]
         self._pagers.halt(halted, marks.get(ALL, ""))

@@ -80,7 +80,7 @@ def test_every_verb_is_allowed_but_those_that_run_programs():
         for name, group in groups.items()
         for verb in set(group.list_commands(None)) ^ set(HARMLESS_VERBS[name].split()[:-1])
     }
-    assert left_out == {"message loop", "memory edit"}
+    assert left_out == {"message loop", "memory edit", "memory adopt"}
 
 
 @pytest.mark.parametrize("client", ["claude", "codex", "cursor"])

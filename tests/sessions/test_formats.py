@@ -10,6 +10,7 @@ from memoryfs.sessions.addresses import project_names, session_names
 from memoryfs.sessions.clients import CLIENTS, conversation_ids
 from memoryfs.sessions.clients.client import Moment
 from memoryfs.sessions.hook_call import HookCall
+from tests.support.tool_calls import reason
 
 ID = "06C207aa-36b1-42f9-8818-3a93c04a8ba1"
 quick = settings(derandomize=True, deadline=None, max_examples=150)
@@ -68,7 +69,7 @@ def test_any_fields_give_a_call_whose_answer_keeps_text_as_text(kind, caller, pa
     for value in (call.caller.text("root"), call.caller.text("seat"), *ids.values()):
         assert value.encode().decode() == value
     if payload.get("agent_id"):
-        assert call.moment in (Moment.ASIDE, Moment.PERMISSION)
+        assert call.moment in (Moment.ASIDE, Moment.PERMISSION, Moment.BEFORE_TOOL)
     answer = json.loads(call.context_answer(words))
     assert [*answer.get("hookSpecificOutput", answer).values()][-1] == words
 
@@ -77,3 +78,11 @@ def test_any_fields_give_a_call_whose_answer_keeps_text_as_text(kind, caller, pa
 @given(st.binary() | anything.map(lambda value: json.dumps(value).encode()))
 def test_what_names_no_hook_is_none(payload):
     assert HookCall.parse(b'{"client": "claude"}\n' + payload) is None
+
+
+@quick
+@given(st.sampled_from(list(CLIENTS.values())), st.text(), st.booleans())
+def test_a_denial_is_one_line_that_keeps_any_reason_as_text(client, words, ends_turn):
+    denial = client.denial(words, ends_turn)
+    assert denial.isascii() and "\n" not in denial
+    assert reason(json.loads(denial)) == words

@@ -10,6 +10,8 @@ import trio
 
 from memoryfs.team.recent_edits import RecentEdits
 from memoryfs_cli.client import Box, Refused, Reservations
+from tests.cli.test_mcp import tools_of
+from tests.cli.users import User
 from tests.harness import until
 from tests.support.agent import Agent, status
 from tests.support.tool_calls import before_tool, edit, make_repository, reason
@@ -98,6 +100,20 @@ def test_what_cannot_be_reserved_is_refused_as_a_whole(fs):
     reservations.release()
     holder.hook("SessionEnd")
     assert reserved(fs) == []
+
+
+async def test_reserving_over_mcp(fs):
+    holder, other = Agent(fs).start(), Agent(fs).start()
+    Reservations(Box(str(fs / other.box))).reserve("theirs")
+    env = {name: str(value) for name, value in holder.env.items()}
+
+    async with tools_of(User(fs, holder.box, env | {"MEMORYFS_BOX": ""})) as call:
+        await call("reserve", path="my file", why="mine")
+        assert edit(other, "my file")
+        assert other.box in await call("reserve", fails=True, path="theirs/x")
+        assert f"my file  {holder.box}  mine" in await call("reserve")
+        await call("reserve", release=True)
+    assert reserved(fs) == ["theirs"]
 
 
 def test_two_sessions_that_edit_one_file_each_get_one_notice(fs):
