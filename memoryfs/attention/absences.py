@@ -55,7 +55,7 @@ class Absences:
         state = pager.state
         if state == "blocked":
             return f"{box} is blocked on {pager.cause}; the message will wait in its box"
-        if state in ("dormant", "halted", *SILENT_STATES):
+        if state in ("dormant", *SILENT_STATES):
             return f"{box} is {state}; the message will wait in its box"
         if state == "idle" and not _is_paged(pager, copy) and not self._has_wake(box, sender):
             return f"{box} is idle, with no listener or wake; the message will wait for its turn"

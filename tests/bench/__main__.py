@@ -6,7 +6,7 @@ import traceback
 
 import click
 
-from tests.bench import clients, mcp_tools, pages, peers, scale
+from tests.bench import before_tool, clients, mcp_tools, pages, peers, scale
 from tests.bench.stores import Bench
 
 # `load` floods the large box, so it comes after the sections that share that box.
@@ -22,6 +22,7 @@ SECTIONS = {
         scale.listing,
         scale.scale,
         clients.hook,
+        before_tool.pretool,
         clients.commands,
         mcp_tools.mcp,
         scale.backlog,

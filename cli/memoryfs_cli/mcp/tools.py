@@ -128,7 +128,7 @@ def rename(name: str) -> str:
 
 
 def reserve(path: str = "", why: str = "", release: bool = False) -> str:
-    """Keep other sessions from editing a repo file or folder. No path lists, or releases all."""
+    """Keep peers from editing a repo path. Without one, list or release all."""
     reservations, paths = Reservations(_box()), [path] if path else []
     if release:
         reservations.release(*paths)
