@@ -21,7 +21,6 @@ def framed(value: object) -> bytes:
 
 def main(class_name: str, niceness: str, *arguments: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # A terminal's Ctrl-C is for the server.
-    os.nice(int(niceness))
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not pass for an answer.
     served: Any = None
@@ -29,7 +28,9 @@ def main(class_name: str, niceness: str, *arguments: str) -> None:
     while length := int.from_bytes(sys.stdin.buffer.read(LENGTH_BYTES)):
         method, values = pickle.loads(sys.stdin.buffer.read(length))
         try:
-            served = served or pkgutil.resolve_name(class_name)(*arguments)
+            if served is None:
+                served = pkgutil.resolve_name(class_name)(*arguments)
+                os.nice(int(niceness))  # only now, since a question may be waiting for the start
             answer = (getattr(served, method)(*values) if method else None), None
         except Exception as error:
             answer = None, f"{type(error).__name__}: {error}"

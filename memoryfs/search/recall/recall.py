@@ -7,6 +7,7 @@ from functools import partial
 
 import trio
 
+from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import visible
 from memoryfs.boxes.box import Box
@@ -20,11 +21,11 @@ from memoryfs.search.recall.upkeep import RecallIndex
 
 _LARGE_BACKLOG = 200  # rows, or passages
 _BEHIND_BACKLOG_SECONDS = 0.1
-_PATIENCE_SECONDS = 3.0  # for a few new texts, or for the model to load
-_EMBEDDING_SECONDS = 1.0  # for the question's own vector, on a busy machine
+_PATIENCE_SECONDS = 5.0  # for a few new texts, or for the model to load
+_EMBEDDING_SECONDS = 1.0  # for a few vectors, on a busy machine
 _FEW_PASSAGES = 32
-_RANKING_SECONDS = 30
 _HINT_SECONDS = 0.5
+_HINT_BEHIND_BACKLOG_SECONDS = 0.02
 _QUESTION_CHARACTERS = 16_000
 _EMBEDDED_CHARACTERS = 600
 _SPARE_MATCHES = 20  # in case some are no longer current
@@ -70,46 +71,51 @@ class Recall:
 
     async def ask(self, text: str, scope: Scope[Box], most: int) -> Answer:
         """Find the best `most` messages and notes in these boxes."""
-        if not text.strip():
-            return Answer([])
+        return await self._answer("best", text, scope, most) if text.strip() else Answer([])
+
+    async def related_notes(self, text: str, scope: Scope[Box], most: int) -> Answer:
+        """Find the notes that are clearly related to a text, with what is ready now.
+
+        The answer is not complete if `related_notes_in_time` might find more.
+        """
+        question = self._question(text, scope, most)
+        waiting = partial(self._backlog.size, self._backlog.last_seq)
+        with trio.move_on_after(_HINT_SECONDS), suppress(ChildFailed, ChildDied):
+            if waiting() <= _LARGE_BACKLOG:
+                with trio.move_on_after(_HINT_BEHIND_BACKLOG_SECONDS):
+                    await self._index.catch_up(waiting)
+            if self._model.is_loaded:
+                with trio.move_on_after(_HINT_SECONDS / 2):
+                    question = await self._with_vector(question)
+            lacks_meaning = self._model.fingerprint() and not question.vector
+            is_complete = not (waiting() or lacks_meaning or self._few_unembedded())
+            return Answer(await self._hits("related_notes", question, scope), is_complete)
+        return Answer([], is_complete=False)
+
+    async def related_notes_in_time(self, text: str, scope: Scope[Box], most: int) -> list[Hit]:
+        """Find those notes once the model is loaded and new text is indexed, as `ask` would."""
+        with suppress(Refusal):
+            return (await self._answer("related_notes", text, scope, most)).hits
+        return []
+
+    def is_current(self, hit: Hit) -> bool:
+        return self._backlog.current(hit.row.id, hit.box.number) is not None
+
+    async def _answer(self, method: str, text: str, scope: Scope[Box], most: int) -> Answer:
+        """Call one of the ranker's methods; again on a new index, if the old one is damaged."""
         for _ in range(2):
             waiting = partial(self._backlog.size, self._backlog.last_seq)
             question = await self._prepared(self._question(text, scope, most), waiting)
+            is_complete = not waiting()
             try:
-                with trio.fail_after(_RANKING_SECONDS):
-                    hits = await self._hits("best", question, scope)
-                return Answer(hits, is_complete=not waiting())
+                with trio.fail_after(limits.QUERY_SECONDS):
+                    return Answer(await self._hits(method, question, scope), is_complete)
             except ChildFailed:
                 await self._index.start_anew()
             except (ChildDied, trio.TooSlowError):
                 self._index.ranker.stop()
                 break
         raise Refusal(errno.EIO, "the recall index failed; ask again")
-
-    async def related_notes(self, text: str, scope: Scope[Box], most: int) -> list[Hit]:
-        """Find the notes that are clearly related to a text, without waiting for the model."""
-        question = self._question(text, scope, most)
-        if not self._model.is_loaded:
-            self.warm(scope)
-        with trio.move_on_after(_HINT_SECONDS), suppress(ChildFailed, ChildDied):
-            if self._backlog.size() <= _LARGE_BACKLOG:
-                with trio.move_on_after(_BEHIND_BACKLOG_SECONDS / 4):
-                    await self._index.catch_up(partial(self._backlog.size, self._backlog.last_seq))
-            if self._model.is_loaded:
-                with trio.move_on_after(_HINT_SECONDS / 2):
-                    question = await self._with_vector(question)
-            return await self._hits("related_notes", question, scope)
-        return []
-
-    def warm(self, scope: Scope[Box]) -> None:
-        """Start loading what a hint from these boxes needs, without waiting for it."""
-
-        async def ask_anything() -> None:
-            with suppress(ChildFailed, ChildDied):
-                question = await self._with_vector(self._question("warm", scope, 1))
-                await self._hits("related_notes", question, scope)
-
-        self._nursery.start_soon(ask_anything)
 
     def _question(self, text: str, scope: Scope[Box], most: int) -> Question:
         numbers = Scope(_numbers(scope.boxes), _numbers(scope.notebooks))
@@ -120,11 +126,12 @@ class Recall:
         is_behind = waiting() > _LARGE_BACKLOG
         with trio.move_on_after(_BEHIND_BACKLOG_SECONDS if is_behind else _PATIENCE_SECONDS):
             await self._index.catch_up(waiting)
-        if not self._model.is_loaded and waiting():
+        if is_behind and not self._model.is_loaded:
+            self._nursery.start_soon(self._with_vector, self._question("load", Scope(), 0))
             return question
-        with trio.move_on_after(_EMBEDDING_SECONDS if self._model.is_loaded else _PATIENCE_SECONDS):
+        with trio.move_on_after(_EMBEDDING_SECONDS if is_behind else _PATIENCE_SECONDS):
             question = await self._with_vector(question)
-            if not waiting() and self._index.unembedded() <= _FEW_PASSAGES:
+            if not is_behind:
                 with trio.move_on_after(_EMBEDDING_SECONDS):
                     await self._index.catch_up(self._few_unembedded)
         return question
@@ -164,7 +171,7 @@ class Recall:
                 break
             await self._index.refresh(outdated)
             wanted = min(2 * wanted, 200)
-        return [hit for hit in hits if hit.box.exists]
+        return [hit for hit in hits if self.is_current(hit)]
 
     def _hit(self, match: Match, scope: Scope[Box]) -> Hit | None:
         holders = set(self._backlog.holders(match.id))
