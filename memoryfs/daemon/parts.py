@@ -68,6 +68,7 @@ from memoryfs.sending.sending import Sending
 from memoryfs.sessions.before_tool import BeforeTool
 from memoryfs.sessions.briefing import Briefing
 from memoryfs.sessions.confirming import Confirming
+from memoryfs.sessions.hints import Hints
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
 from memoryfs.sessions.idle_notices import IdleNotices
@@ -284,6 +285,9 @@ class Parts:
         self.reservations = Reservations(
             ReservationRecords(self.database, self.boxes), self.worktrees, RecentEdits(self.pagers)
         )
+        self.hints = Hints(
+            self.config, self.catalog, self.find, self.recall, self.recalled, self.nursery
+        )
         self.hooks = Hooks(
             self.boxes,
             self.freshness,
@@ -292,6 +296,7 @@ class Parts:
             self.sessions,
             self.confirming,
             self.briefing,
+            self.hints,
             self.idle_notices,
             self.worktrees,
             BeforeTool(self.home, self.pagers, self.reservations.review_edit),

@@ -16,6 +16,7 @@ from memoryfs.sessions.before_tool import BeforeTool
 from memoryfs.sessions.briefing import Briefing
 from memoryfs.sessions.clients.client import CONTEXT_BYTES, Moment
 from memoryfs.sessions.confirming import Confirming
+from memoryfs.sessions.hints import Hints
 from memoryfs.sessions.hook_call import HookCall
 from memoryfs.sessions.idle_notices import IdleNotices
 from memoryfs.sessions.sessions import LiveSession, Sessions
@@ -45,6 +46,7 @@ class Hooks:
         sessions: Sessions,
         confirming: Confirming,
         briefing: Briefing,
+        hints: Hints,
         idle_notices: IdleNotices,
         worktrees: Worktrees,
         before_tool: BeforeTool,
@@ -56,6 +58,7 @@ class Hooks:
         self._sessions = sessions
         self._confirming = confirming
         self._briefing = briefing
+        self._hints = hints
         self._idle_notices = idle_notices
         self._worktrees = worktrees
         self._before_tool = before_tool
@@ -84,8 +87,8 @@ class Hooks:
                 briefing = call.context_answer(self._briefing_for(call, live))
                 return HookAnswer(f"{live.pager.box}\n{briefing}\n")
             case Moment.PROMPT:
-                self._begin_turn(call, live)
-                return await self._deliver(call, live)
+                is_from_human = self._begin_turn(call, live)
+                return await self._deliver(call, live, call.shown if is_from_human else "")
             case Moment.TOOL:
                 live.report("busy")
                 return await self._deliver(call, live)
@@ -107,6 +110,7 @@ class Hooks:
         if call.can_start:
             live = self._sessions.start(call, _process(call, caller))
             live.needs_briefing = call.moment is not Moment.START
+            self._hints.start(live.pager.box)
             return live
         found = [live for live in self._sessions.live if live.session.id == call.id]
         if len(found) > 1:  # The conversation is open in several processes.
@@ -122,8 +126,8 @@ class Hooks:
         text = self._briefing.text(live.pager, project, pagers, call.client)
         return text + self._sessions.project_advice(live.session)
 
-    def _begin_turn(self, call: HookCall, live: LiveSession) -> None:
-        """Mark the session busy, and note whether a person or only a notice prompted it."""
+    def _begin_turn(self, call: HookCall, live: LiveSession) -> bool:
+        """Mark the session busy, and say whether a person, and not only a notice, prompted it."""
         pager = live.pager
         live.report("busy")
         has_only_notices = bool(pager.notices.texts) and not pager.unread
@@ -133,6 +137,7 @@ class Hooks:
         self._idle_notices.turn(pager).is_echo = has_only_notices and not is_from_human
         if is_from_human:
             self._guard.human_spoke(pager.box)
+        return is_from_human
 
     def _has_urgent_mail(self, live: LiveSession) -> bool:
         first = next(self._claims.unclaimed(live.pager), None)
@@ -145,12 +150,13 @@ class Hooks:
             return await self._deliver(call, live)
         return HookAnswer(f"\n{call.client.prompt_answer(live.pager.page().strip())}\n")
 
-    async def _deliver(self, call: HookCall, live: LiveSession) -> HookAnswer:
-        """Answer with as much unread mail as fits, after the briefing if that is still due."""
+    async def _deliver(self, call: HookCall, live: LiveSession, prompt: str = "") -> HookAnswer:
+        """Answer with as much unread mail as fits, after any briefing and hint that are due."""
         if not call.takes_mail or live.pager.halt:
             return HookAnswer()
         opening = f"{self._briefing_for(call, live)}\n\n" if live.needs_briefing else ""
         live.needs_briefing = False
+        opening += await self._hints.text(live.pager.box, prompt)
         budget = CONTEXT_BYTES - len(opening.encode())
         claim = self._claims.claim_next(
             live.pager, budget, only_interrupts=call.moment is Moment.STOP
