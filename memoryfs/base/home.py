@@ -29,7 +29,7 @@ class Home:
         self.last_mount_point = f"{self.state}/mount-point"
         self.lock = f"{self.state}/lock"
         self.socket = f"{self.state}/admin"
-        # The hook's script knows these three, and the halts' marks, by the same names.
+        # The hook's script knows these three, and the two kinds of mark, by the same names.
         self.server_pid = f"{self.state}/pid"
         self.halt_targets = f"{self.state}/halt-targets"  # by conversation, whose marks cover it
         self.stopped_turns = f"{self.state}/stopped-turns"  # conversations that a halt has stopped
@@ -37,6 +37,10 @@ class Home:
     def halt_mark(self, target: int | str) -> str:
         """The file that exists while this box's number, or `all`, is halted."""
         return f"{self.path}/{HALT_PREFIX}{target}"
+
+    def silence_mark(self, pid: int) -> Path:
+        """The file that exists while the server with this pid does not answer."""
+        return Path(self.state, f"silent-{pid}")
 
     def box_paths(self, name: str) -> tuple[str, str, str]:
         """All that carries a box's name: its maildir, its writable folders and its events."""

@@ -52,9 +52,11 @@ deny_if_halted() {
     return 1
 }
 
-# Succeeds if a signal has stopped the server, so that the mount would hold this hook up.
+# Succeeds if the mount would hold this hook up: a signal has stopped the server, or it hangs.
 is_frozen() {
-    read -r pid <"$home/state/pid" && read -r _ _ state _ <"/proc/$pid/stat" && [ "$state" = T ]
+    read -r pid <"$home/state/pid" || return
+    [ -f "$home/state/silent-$pid" ] && return
+    read -r _ _ state _ <"/proc/$pid/stat" && [ "$state" = T ]
 }
 
 # Sets place to the JSON fields that name the linked worktree around this folder, if any.

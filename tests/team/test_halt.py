@@ -6,7 +6,7 @@ import signal
 
 from tests.harness import until
 from tests.support.agent import Agent, status
-from tests.support.tool_calls import before_tool, reason
+from tests.support.tool_calls import before_tool, edit, reason
 
 AWKWARD = 'a "quote", \\n, %s, $(touch x), * and 🐛'
 
@@ -125,3 +125,22 @@ def test_a_halted_conversation_is_still_halted_when_it_is_resumed(fs):
     assert is_denied(Agent(fs, id=first.id).start())
     admin(fs, "purge", "--yes", first.box)
     assert not list(fs.home.glob("halt-*"))
+
+
+def test_hooks_do_not_wait_for_a_server_that_the_watchdog_finds_silent(fs):
+    fs.unmount()
+    admin(fs, "mount")  # This way has a watchdog.
+    holder, other, pid = Agent(fs).start(), Agent(fs).start(), fs.pid
+    fs.sh(f"echo reserve a > {holder.box}/ctl")
+    mark = fs.home / f"state/silent-{pid}"
+    mark.touch()
+    assert not edit(other, "a")  # It did not ask the mount, which would deny this.
+    mark.unlink()
+
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        until(mark.exists)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    until(lambda: not mark.exists())
+    assert edit(other, "a")
