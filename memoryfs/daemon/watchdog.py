@@ -49,7 +49,12 @@ def _kill_when_silent(pid: int, ended: int, home: Home, mount: str) -> None:
         # Until a server has mounted, the bare folder answers: a start may take any time.
         if question.is_alive() or probe.is_stopped(pid):
             silence.add_second(probe.process_state(pid))
+            if silence.seconds == probe.PATIENCE_SECONDS:
+                with suppress(OSError):  # Hooks around a tool then stop waiting for the mount.
+                    home.silence_mark(pid).touch()
         else:
+            if silence.seconds:
+                _unmark(home, pid)
             silence, question = Silence(), _ask(mount)
         if silence.is_too_long:
             cause = f"the server did not answer for {silence.seconds} s, and is replaced"
@@ -57,7 +62,13 @@ def _kill_when_silent(pid: int, ended: int, home: Home, mount: str) -> None:
                 print(time.strftime("%F %T"), f"WARNING memoryfs.watchdog: {cause}", file=log)
             os.kill(pid, signal.SIGKILL)
             break
+    _unmark(home, pid)
     os.close(ended)
+
+
+def _unmark(home: Home, pid: int) -> None:
+    with suppress(OSError):
+        home.silence_mark(pid).unlink()
 
 
 def _ask(mount: str) -> threading.Thread:
