@@ -3,10 +3,20 @@ import platform
 import signal
 import sys
 import traceback
+from pathlib import Path
 
 import click
 
-from tests.bench import before_tool, clients, mcp_tools, pages, peers, scale
+from tests.bench import (
+    before_tool,
+    clients,
+    mcp_tools,
+    pages,
+    peers,
+    recall_quality,
+    recall_speed,
+    scale,
+)
 from tests.bench.stores import Bench
 
 # `load` floods the large box, so it comes after the sections that share that box.
@@ -27,17 +37,29 @@ SECTIONS = {
         mcp_tools.mcp,
         scale.backlog,
         pages.load,
+        recall_quality.quality,
+        recall_speed.recall,
+        recall_speed.recall_large,
+        recall_speed.indexing,
+        recall_speed.recall_idle,
         scale.million,
     )
 }
-EPILOG = "\b\n" + "\n".join(f"{name:<9} {section.__doc__}" for name, section in SECTIONS.items())
+EPILOG = "\b\n" + "\n".join(f"{name:<12} {section.__doc__}" for name, section in SECTIONS.items())
 
 
 @click.command(epilog=EPILOG)
 @click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)), metavar="[SECTION]...")
 @click.option("--rounds", default=30, type=click.IntRange(1), help="Samples behind most medians.")
 @click.option("--large", default=100_000, type=click.IntRange(1000), help="Size of the large box.")
-def main(sections, rounds, large):
+@click.option(
+    "--set",
+    "sets",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A further test set for `quality`, in the format of tests/bench/sets/.",
+)
+def main(sections, rounds, large, sets):
     """Measure memoryfs against its goals: every section but `million`, or those named."""
     chosen = set(sections) or SECTIONS.keys() - {"million"}
     if "peers" in chosen:
@@ -46,7 +68,7 @@ def main(sections, rounds, large):
     print(f"load average {os.getloadavg()[0]:.1f}; times are medians unless a row says otherwise")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the mounts are removed.
     failed = []
-    with Bench(rounds, large) as bench:
+    with Bench(rounds, large, sets) as bench:
         for name, section in SECTIONS.items():
             if name in chosen:
                 print(f"\n{name}: {section.__doc__}", flush=True)
