@@ -16,6 +16,7 @@ from memoryfs.search.recall.terms import terms_of
 
 _ANSWER_CHARACTERS = 1990
 _LEAST_EXCERPT = 40
+_RECORD_EXCERPT = 300
 _STEM_CHARACTERS = 5
 _NOTHING = "nothing found\n"
 _INCOMPLETE = "(some mail or notes are not yet indexed; ask again later)\n"
@@ -42,8 +43,8 @@ class Recalled:
             folder = f"{asker}/{self._shared_folders(asker).get(hit.box, 'project')}"
         return f"{self._mount}/{folder}/{self._path(hit)}"
 
-    def records(self, answer: Answer, asker: Box | None) -> list[Record]:
-        records = [self._record(hit, asker) for hit in answer.hits]
+    def records(self, answer: Answer, asker: Box | None, question: str) -> list[Record]:
+        records = [self._record(hit, asker, question) for hit in answer.hits]
         return records if answer.is_complete else [*records, {"incomplete": True}]
 
     def text(self, answer: Answer, asker: Box | None, question: str) -> str:
@@ -67,7 +68,8 @@ class Recalled:
         about = f"{kind} {one_line(hit.row.record['from'], 80)}, {age(hit.row.stamp)} ago"
         return defused(f"{on_one_line(self.file(hit, asker))}  {about}")
 
-    def _record(self, hit: Hit, asker: Box | None) -> Record:
+    def _record(self, hit: Hit, asker: Box | None, question: str) -> Record:
+        line = excerpt(hit.passage, question, _RECORD_EXCERPT)
         record: Record = {
             "id": hit.row.id,
             "box": hit.box.name,
@@ -76,6 +78,7 @@ class Recalled:
             "passage": visible(hit.passage),
             "author": hit.row.record["from"],
             "time": exactly_when(hit.row.stamp),
+            "shown": f"{self._heading(hit, asker)}\n  {line}\n",
         }
         if hit.row.origin == Origin.NOTES:
             record["path"] = f"/memory/{self._path(hit)}"

@@ -115,8 +115,9 @@ class BoxRecall(BoxFolder):
         return self.services.recalled.text(await self._ask(question, _SHOWN), self.asker, question)
 
     async def _as_json(self, request: bytes) -> str:
-        answer = await self._ask(*_question_and_limit(request))
-        return json_lines(self.services.recalled.records(answer, self.asker))
+        question, limit = _question_and_limit(request)
+        answer = await self._ask(question, limit)
+        return json_lines(self.services.recalled.records(answer, self.asker, question))
 
     async def _ask(self, question: str, most: int) -> Answer:
         self.check()

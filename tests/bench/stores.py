@@ -9,7 +9,7 @@ from itertools import count
 
 from memoryfs.formats import maildir
 from tests.bench.measure import Report, timed, wake
-from tests.harness import Mount, until
+from tests.harness import Mount, real_model, until
 
 BODY = "the build is red"
 THREAD_LENGTH = 4
@@ -31,7 +31,7 @@ About ticket{n}:
 """
 
 
-def fill(fs, sender, box, size, unread=False):
+def fill(fs, sender, box, size, unread=False, words=WORDS):
     """Give `box` mail from `sender`. Message number N alone holds the word `ticketN`."""
     inbox, sent = (bytes(fs.home / "boxes" / path) for path in (box, f"{sender}/.Sent"))
     for path in (inbox, sent, os.path.dirname(sent)):
@@ -45,9 +45,9 @@ def fill(fs, sender, box, size, unread=False):
             sender=sender,
             box=box,
             date=time.strftime("%a, %d %b %Y %H:%M:%S +0000", time.gmtime(first + n)),
-            subject=" ".join(choose(WORDS, k=5)),
+            subject=" ".join(choose(words, k=5)),
             parent=f"In-Reply-To: <{root}.{box}@memoryfs.invalid>\n" if n != root else "",
-            text="\n".join(" ".join(choose(WORDS, k=12)) for _ in range(4)),
+            text="\n".join(" ".join(choose(words, k=12)) for _ in range(4)),
         ).encode()
         name = maildir.unique_name((first + n) * 1_000_000, maildir.id_of(raw))
         seen = maildir.with_flags(name, {maildir.SEEN})
@@ -59,8 +59,9 @@ def fill(fs, sender, box, size, unread=False):
 class Store(Mount):
     """A mount, with the trials that several sections share."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, model=False):
+        super().__init__(model)
+        assert not model or real_model(), "this needs the model; run `memoryfs model`"
         self.numbers = count()
 
     def __enter__(self):
@@ -74,8 +75,11 @@ class Store(Mount):
         self.wait_for_index()
         os.sync()
 
+    def backlog(self):
+        return json.loads((self / ".status").read_text())["index_backlog"]
+
     def wait_for_index(self):
-        until(lambda: not json.loads((self / ".status").read_text())["index_backlog"], PATIENCE)
+        until(lambda: not self.backlog(), PATIENCE)
 
     def count(self, folder):
         return int((self / folder / ".count").read_text())
@@ -110,10 +114,10 @@ class Store(Mount):
 class Bench(ExitStack, Report):
     """One run: its options, its report, and the stores that its sections share."""
 
-    def __init__(self, rounds, large):
+    def __init__(self, rounds, large, sets=()):
         ExitStack.__init__(self)
         Report.__init__(self)
-        self.rounds, self.large = rounds, large
+        self.rounds, self.large, self.sets = rounds, large, sets
         self._stores = {}
 
     def store(self, size, unread=False):

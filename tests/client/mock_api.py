@@ -35,6 +35,7 @@ class Request:
         self.messages = body["messages"]
         self.tools = [tool["name"] for tool in body.get("tools", [])]
         self.text = "\n".join(strings(self.messages))
+        self.system = "\n".join(strings(body.get("system")))
 
     @property
     def results(self):

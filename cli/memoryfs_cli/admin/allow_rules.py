@@ -17,7 +17,7 @@ HARMLESS_VERBS = {
     "message": "send reply correct withdraw ask wait inbox list read tree search mark receipts"
     " reserve release about who rename subscription group --help",
     "pager": "listen watch status stop off snooze resume --help",
-    "memory": "ls cat tree path search write rm history --help",
+    "memory": "ls cat tree path search recall write rm history --help",
 }
 
 

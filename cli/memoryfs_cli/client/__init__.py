@@ -12,6 +12,7 @@ from .errors import CannotLook, MailError, NotFound, Refused, Stopped, TimedOut
 from .files import Claim
 from .identity import Mount, connect
 from .notes import Notes
+from .recall import Hit, Recalled, recall
 from .records import Message, Record
 from .reservations import Reservations
 
@@ -20,15 +21,18 @@ __all__ = [
     "CannotLook",
     "Claim",
     "Draft",
+    "Hit",
     "MailError",
     "Message",
     "Mount",
     "NotFound",
     "Notes",
+    "Recalled",
     "Record",
     "Refused",
     "Reservations",
     "Stopped",
     "TimedOut",
     "connect",
+    "recall",
 ]

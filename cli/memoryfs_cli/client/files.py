@@ -77,7 +77,7 @@ class Folder:
     def content(self, name: str, missing: str = "") -> bytes:
         """Read all of a file."""
         with self.opened(name, missing=missing) as fd:
-            return _read_all(fd)
+            return read_all(fd)
 
     def rows(self, name: str, limit: int | None = None, missing: str = "") -> list[Any]:
         """Read the first `limit` objects of a JSON Lines file. The rest is never produced."""
@@ -132,7 +132,7 @@ class Claim:
             pause(0, alarms)
         while True:
             with self._folder.explaining(self._name), suppress(BlockingIOError):
-                self.text = _read_all(self._fd).decode(errors="replace")
+                self.text = read_all(self._fd).decode(errors="replace")
                 return self.text
             left = None if deadline is None else deadline - time.monotonic()
             if left is not None and left <= 0:
@@ -175,7 +175,7 @@ def pause(seconds: float | None, alarms: Alarms, readable: int | None = None) ->
         raise Stopped("stopped, since its session or its reader has ended")
 
 
-def _read_all(fd: int) -> bytes:
+def read_all(fd: int) -> bytes:
     return b"".join(_chunks(fd, 65536))
 
 

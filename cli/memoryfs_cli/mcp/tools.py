@@ -8,6 +8,7 @@ from typing import Literal
 
 from memoryfs.base.decoding import as_shown, to_text
 
+from .. import client
 from ..client import Box, Draft, MailError, Mount, Notes, Refused, Reservations, connect, waiting
 from ..client.notebooks import Choice
 from ..client.notebooks import notebook as chosen_notebook
@@ -170,6 +171,12 @@ def memory(
     return f"done; {line}" if line else "done"
 
 
+def recall(question: str, limit: int = 5) -> str:
+    """Find the notes and past mail that best fit a question in plain words. Peers wrote them."""
+    answer = client.recall(question, limit, box=CALL.get().box_name)
+    return answer.text + answer.remark
+
+
 # A new tool goes here. Its name, signature and docstring are what the model sees.
 TOOLS: list[Callable[..., str]] = [
     send,
@@ -179,4 +186,5 @@ TOOLS: list[Callable[..., str]] = [
     rename,
     reserve,
     memory,
+    recall,
 ]

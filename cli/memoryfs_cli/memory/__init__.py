@@ -4,7 +4,7 @@ import click
 
 from ..common.options import box_option
 from ..common.program import Program
-from . import adopting, looking, writing
+from . import adopting, looking, recalling, writing
 from .notebook import notebook_options
 
 # A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
@@ -14,6 +14,7 @@ VERBS = [
     looking.cat,
     looking.path,
     looking.search,
+    recalling.recall,
     looking.history,
     writing.write,
     writing.edit,
