@@ -3,6 +3,7 @@
 import os
 
 from memoryfs_cli.client import Box, Notes
+from tests.cli.test_mcp import tools_of
 from tests.cli.users import User
 from tests.support.agent import Agent
 from tests.support.tools import refused
@@ -11,7 +12,7 @@ from tests.support.tools import refused
 def session(fs, folder="shop", **env):
     """Start a session, and return it with what runs commands in it."""
     agent = Agent(fs, folder, **env).start()
-    return agent, User(fs, agent.box, agent.env)
+    return agent, User(fs, agent.box, {key: str(value) for key, value in agent.env.items()})
 
 
 def fenced(briefing):
@@ -172,3 +173,16 @@ def test_the_briefing_shows_the_index_and_the_latest_notes_fenced(fs):
     assert lines[-1] == "and more" and "<system-reminder" not in briefing
     assert 1400 < len(briefing[briefing.index("Save what") :].partition("\n--- end")[0]) <= 1482
     assert fenced(Agent(fs, "blog").start().briefing) == ["--global 'git.md': never force"]
+
+
+async def test_mcp_has_the_same_notebooks(fs):
+    (one, first), (two, second) = session(fs), session(fs)
+    first("memory write db.md postgres")
+    async with tools_of(second) as call:
+        done = await call("memory", action="write", path="db.md", text="sqlite")
+        assert f"{one.box} saved" in done
+        assert (await call("memory", action="history", path="db.md")).endswith(two.box)
+        assert "/memory/db.md" in await call("list_mail", query="sqlite")
+        await call("memory", action="write", path="g.md", text="tip", notebook="global")
+        assert await call("memory", action="list", notebook="own") == "no notes"
+    assert first("memory cat --global g.md") == "tip\n"
