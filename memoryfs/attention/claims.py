@@ -105,10 +105,13 @@ class Claim:
         notices = "".join(f"notice: {defused(text)}\n" for text in self._notices)
         text: Data = (self._first_line() + notices).encode()
         for index, row in enumerate(self.rows):
-            spare = (budget or 0) - len(text) - sum(map(_least_size, self.rows[index:]))
+            spare = (
+                (budget or 0)
+                - len(text)
+                - sum(_least_size(each, pager) for each in self.rows[index:])
+            )
             most = min(_MOST_BODY, LEAST_BODY + max(spare, 0)) if budget else None
-            rest = f"{pager.folder}/by-id/{row.id}/message"
-            text = await framed(row, self._find.path_of(row), most, rest, before=text[:])
+            text = await framed(row, self._find.path_of(row), pager.folder, most, before=text[:])
         return text[:] if budget else text
 
     def _first_line(self) -> str:
@@ -134,8 +137,8 @@ def _authors(rows: list[Row]) -> str:
     return words if len(orders) == len(rows) else f"{words} {_WARNING.format('the rest')}"
 
 
-def _least_size(row: Row) -> int:
-    return _MARKS + len(short_header(row).encode()) + LEAST_BODY
+def _least_size(row: Row, pager: Pager) -> int:
+    return _MARKS + len(short_header(row, pager.folder).encode()) + LEAST_BODY
 
 
 class Claims:
@@ -177,7 +180,7 @@ class Claims:
                 notices.append(text)
                 room -= size
         for row in islice(self.unclaimed(pager), _MOST_MESSAGES):
-            room -= _least_size(row)
+            room -= _least_size(row, pager)
             if (rows and room < 0) or (only_interrupts and row.priority <= 0):
                 break
             rows.append(row)

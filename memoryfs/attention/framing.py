@@ -3,9 +3,9 @@
 import re
 
 from memoryfs.attention import excerpts
-from memoryfs.base.text import clip, visible
+from memoryfs.base.text import clip, one_line, visible
 from memoryfs.catalog.rows import Row, header_text
-from memoryfs.formats import mime
+from memoryfs.formats import compose, mime
 from memoryfs.runtime import workers
 
 LEAST_BODY = 400
@@ -23,29 +23,36 @@ def defused(text: str) -> str:
     return _client_tag.sub("‹", text)
 
 
-def short_header(row: Row) -> str:
+def short_header(row: Row, folder: str) -> str:
     """Render a message's header for an excerpt, with few lines and none of them long."""
-    lines = header_text(row.record).decode().splitlines()[:-1]
+    lines = _header(row, folder).splitlines()[:-1]
     return "".join(_shortened(line) + "\n" for line in lines[:_HEADER_LINES]) + "\n"
 
 
 async def framed(
-    row: Row, path: bytes, most: int | None = None, rest: str = "", before: bytes = b""
+    row: Row, path: bytes, folder: str, most: int | None = None, before: bytes = b""
 ) -> workers.Data:
     """Return `before`, followed by the message between its start and end marks.
 
-    A body longer than `most` bytes becomes an excerpt, which names `rest` as the file to read.
+    `folder` is that of its box in the mount. A body longer than `most` bytes becomes an excerpt.
     """
-    head = short_header(row) if most else header_text(row.record).decode()
-    start, end = before + f"--- {row.id} ---\n{defused(head)}".encode(), f"--- end {row.id} ---\n"
+    head = defused(short_header(row, folder) if most else _header(row, folder))
     if not most:
-        return await workers.produce(_whole, path, start, end.encode())
+        return await workers.produce(_whole, path, before, row.id, head)
+    rest = f"{folder}/by-id/{row.id}/message"
     excerpt = await workers.parse(_excerpt, path, row.body_size, most, rest, is_brief=True)
-    return _between(start, excerpt, end.encode())
+    return _between(before, row.id, head, excerpt)
 
 
-def _whole(path: bytes, start: bytes, end: bytes) -> bytes:
-    return _between(start, _safe(mime.read_body(path)), end)
+def _header(row: Row, folder: str) -> str:
+    """Render a message's header, with the path of each attachment."""
+    record = row.record
+    paths = [f"{folder}/by-id/{row.id}/parts/{name}" for name in record.get("attachments", ())]
+    return header_text(record | {"attachments": paths}).decode()
+
+
+def _whole(path: bytes, before: bytes, id: str, head: str) -> bytes:
+    return _between(before, id, head, _safe(mime.read_body(path)))
 
 
 def _excerpt(path: bytes, size: int, most: int, rest: str) -> bytes:
@@ -64,8 +71,17 @@ def _safe(body: bytes) -> bytes:
     return _like_ours.sub("> ", defused(visible(body.decode(errors="ignore")))).encode()
 
 
-def _between(start: bytes, text: bytes, end: bytes) -> bytes:
-    return b"".join((start, text, b"" if text.endswith(b"\n") or not text else b"\n", end))
+def _between(before: bytes, id: str, head: str, body: bytes) -> bytes:
+    start = f"--- {id} ---\n{_without_repeated_subject(head, body)}".encode()
+    line_end = b"" if body.endswith(b"\n") or not body else b"\n"
+    return b"".join((before, start, body, line_end, f"--- end {id} ---\n".encode()))
+
+
+def _without_repeated_subject(head: str, body: bytes) -> str:
+    """Drop a subject that is only the body's first line, as it is when the writer gave none."""
+    first_line = body[:LEAST_BODY].decode(errors="ignore").lstrip().partition("\n")[0]
+    subject = one_line(first_line, compose.TITLE_CHARACTERS)
+    return head.replace(f"\nSubject: {subject}\n", "\n", 1)
 
 
 def _shortened(line: str) -> str:

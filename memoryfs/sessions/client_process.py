@@ -5,12 +5,15 @@ import os
 from contextlib import suppress
 
 from memoryfs.runtime.proc import UNSEEN, Process, find_process, lineage, shares_pids
+from memoryfs.sessions.clients.client import QUESTION
 
 # What may stand between a client and its hooks or MCP servers, as the kernel shortens the names.
 _SHELLS = {"sh", "ash", "bash", "dash", "fish", "ksh", "zsh", "busybox"}
 _GO_BETWEENS = _SHELLS | {"timeout", "uv", "uvx", "hook.sh", "memoryfs-hook.s"}
 _STATES = {"busy": "busy", "idle": "idle", "shell": "idle", "waiting": "blocked"}
+_CAUSES = {"permission prompt": "a permission prompt", "input needed": QUESTION}  # by `waitingFor`
 _STATUS_BYTES = 64 * 1024
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError)
 
 
 def behind(caller: int, claimed: int) -> Process:
@@ -40,14 +43,26 @@ class StatusFile:
         with suppress(OSError):
             self._seen = os.lstat(self._path).st_mtime_ns
 
-    def new_state(self) -> str | None:
-        """Return the state in the file, or None if it was not written since the last look."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
+    def says_blocked(self) -> bool:
+        """Whether the file says now that the client waits for its user."""
+        with suppress(*_UNREADABLE):
+            return self._read()[0] == "blocked"
+        return False
+
+    def new_state(self) -> tuple[str, str] | None:
+        """Return the file's state and a block's cause; None if nothing was written since."""
+        with suppress(*_UNREADABLE):
             written = os.lstat(self._path).st_mtime_ns
             if written != self._seen:
-                descriptor = os.open(self._path, os.O_NONBLOCK | os.O_NOFOLLOW)
-                with open(descriptor, "rb", buffering=0) as file:
-                    state = _STATES[json.loads(file.read(_STATUS_BYTES))["status"]]
+                news = self._read()
                 self._seen = written
-                return state
+                return news
         return None
+
+    def _read(self) -> tuple[str, str]:
+        descriptor = os.open(self._path, os.O_NONBLOCK | os.O_NOFOLLOW)
+        with open(descriptor, "rb", buffering=0) as file:
+            status = json.loads(file.read(_STATUS_BYTES))
+        state = _STATES[status["status"]]
+        cause = _CAUSES.get(str(status.get("waitingFor")), "a dialog in its terminal")
+        return state, cause if state == "blocked" else ""

@@ -98,5 +98,5 @@ class Confirming:
             return transcript.has_as_json(row)
         if found == handover.digest:
             return True
-        whole = await framed(row, self._find.path_of(row))
+        whole = await framed(row, self._find.path_of(row), pager.folder)
         return found == Transcript(str(whole[:], "utf-8", "replace")).digest(row.id)

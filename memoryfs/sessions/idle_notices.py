@@ -1,4 +1,4 @@
-"""Sends a notice to those who wait for a box when it goes idle or its session ends."""
+"""Sends a notice to those who wait for a box when it goes idle, is blocked or ends."""
 
 from collections import defaultdict
 from itertools import islice
@@ -24,8 +24,14 @@ class Turn:
     def __init__(self) -> None:
         self.began = now()
         self.is_echo = False  # whether only a notice started it
+        self.awaits_subagent = False  # whether it goes on when a background subagent is done
         # The open questions when the box last went idle: each one's id, and whether it was unread.
         self.told: set[tuple[str, bool]] = set()
+
+    def prompted(self, is_echo: bool) -> None:
+        """Note a prompt, which goes on with this turn if that has waited for a subagent."""
+        self.is_echo = is_echo and (self.is_echo or not self.awaits_subagent)
+        self.awaits_subagent = False
 
 
 class IdleNotices:
@@ -47,10 +53,12 @@ class IdleNotices:
         pager, before = event.pager, event.before
         turn = self.turn(pager)
         if pager.reported in _WORKING and before not in _WORKING:
-            turn.began, turn.is_echo = now(), False
+            if not turn.awaits_subagent:
+                turn.began, turn.is_echo = now(), False
         elif pager.reported == "dormant":
-            self._tell(pager, "ended", self._owed(pager), self._follows.followers(pager.box))
-        elif pager.reported == "idle" and before in _WORKING:
+            turn.awaits_subagent = False
+            self.tell_all_who_wait(pager, self._outcome(pager, "ended"))
+        elif pager.reported == "idle" and before in _WORKING and not turn.awaits_subagent:
             # Leave out unread questions if a listener is about to wake the box for them.
             owed = [row for row in self._owed(pager) if not (row.unread and pager.listening)]
             new = [row for row in owed if (row.id, row.unread) not in turn.told]
@@ -59,20 +67,34 @@ class IdleNotices:
             # Otherwise two boxes that follow each other would wake each other for ever.
             is_news = not turn.is_echo or self._has_sent(pager)
             followers = self._follows.followers(pager.box) if is_news else []
-            self._tell(pager, "went idle", new, followers)
+            self._tell(pager, self._outcome(pager, "went idle"), new, followers)
 
-    def _tell(self, pager: Pager, what: str, owed: list[Row], followers: list[Box]) -> None:
+    def tell_all_who_wait(self, pager: Pager, news: str, but_not: Box | None = None) -> None:
+        """Send the news to the box's followers, and to those to whom it owes a reply."""
+        self._tell(pager, news, self._owed(pager), self._follows.followers(pager.box), but_not)
+
+    def _outcome(self, pager: Pager, what: str) -> str:
+        sent = "mail" if self._has_sent(pager) else "no mail"
+        return f"{pager.box} {what}, and sent {sent} meanwhile"
+
+    def _tell(
+        self,
+        pager: Pager,
+        news: str,
+        owed: list[Row],
+        followers: list[Box],
+        but_not: Box | None = None,
+    ) -> None:
         """Send one notice to each follower and to each author of an `owed` question."""
         asked: dict[Box, list[str]] = defaultdict(list, {box: [] for box in followers})
         for row in owed:
             if author := self._find.author(row):
                 asked[author].append(row.id)
         for box, ids in asked.items():
-            sent = "mail" if self._has_sent(pager) else "no mail"
             debt = f"; it still owes you a reply to {' '.join(ids[:10])}" if ids else ""
             waiting = self._pagers.of(box)
-            if box is not pager.box and waiting.state not in _NOT_TOLD:
-                waiting.notify(f"{pager.box} {what}, and sent {sent} meanwhile{debt}")
+            if box not in (pager.box, but_not) and waiting.state not in _NOT_TOLD:
+                waiting.notify(news + debt)
             waiting.wake_readers()
 
     def _owed(self, pager: Pager) -> list[Row]:

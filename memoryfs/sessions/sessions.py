@@ -17,6 +17,7 @@ from memoryfs.runtime.proc import Process
 from memoryfs.sessions.addresses import simplified
 from memoryfs.sessions.client_process import StatusFile
 from memoryfs.sessions.clients import conversation_ids
+from memoryfs.sessions.clients.client import API_ERROR
 from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.fields import Fields
 from memoryfs.sessions.hook_call import HookCall
@@ -36,11 +37,40 @@ class LiveSession:
     pager: Pager
     status_file: StatusFile
     needs_briefing: bool = False  # It started at a prompt, so the next answer must brief it.
+    asking_subagent: str = ""  # the id of the subagent whose prompt the session is blocked on
 
-    def report(self, state: str) -> None:
-        """Set the box's state to one that a hook has reported."""
+    def report(self, state: str, cause: str = "") -> None:
+        """Set the box's state to one that a hook of its own conversation has reported."""
+        if self.asking_subagent and self.status_file.says_blocked():
+            return  # The prompt of a subagent in the background is still open.
+        self.asking_subagent = ""
         self.status_file.mark_seen()
-        self.pager.report(state)
+        if state == self.pager.reported == "blocked":  # One block has followed another.
+            self.pager.report("busy")
+        self.pager.report(state, cause)
+
+    def block(self, call: HookCall) -> None:
+        """Note that the session or one of its subagents asks the user something."""
+        self.asking_subagent = ""
+        self.report("blocked", call.client.prompt_cause(call.payload))
+        self.asking_subagent = call.payload.text("agent_id")
+
+    def end_turn(self, call: HookCall) -> None:
+        """Note that a turn is over. After an API error the session is blocked, and else idle."""
+        cause = call.client.failure_cause(call.payload)
+        self.report("blocked" if cause else "idle", cause)
+
+    def hear_subagent(self, call: HookCall, is_between_turns: bool) -> None:
+        """End a block if the subagent that asked has gone on. Others work on regardless."""
+        if self.asking_subagent and self.asking_subagent == call.payload.text("agent_id"):
+            self.asking_subagent = ""
+            self.report("idle" if is_between_turns else "busy")
+
+    def heed_status_file(self) -> None:
+        """Take over a change that no hook reported. To the client, a failed turn is just idle."""
+        has_failed = self.pager.box.properties.cause.startswith(API_ERROR)
+        if (news := self.status_file.new_state()) and not (has_failed and news[0] == "idle"):
+            self.pager.report(*news)
 
 
 class Sessions:
@@ -161,8 +191,8 @@ class Sessions:
         for live in list(self.live):
             if live.session.process.has_ended:
                 self.end(live)
-            elif state := live.status_file.new_state():
-                live.pager.report(state)
+            else:
+                live.heed_status_file()
 
     async def run(self) -> None:
         """Patrol often and sweep now and then, for as long as the server runs."""
