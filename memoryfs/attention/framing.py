@@ -15,6 +15,8 @@ _like_ours = re.compile(
     r"^(?=[^\w\n>]{0,20}(?:-- *(?:end +)?\w{10} *--|(?:mail|notice|from|id) *:|\.\.\. \d+ bytes))",
     re.M | re.I,
 )
+# The words that label operator mail, anywhere in a line: clients put their own before ours.
+_like_operators = re.compile(r"^(?!>)(?=.*your operator(?:\)| wrote))", re.M | re.I)
 _client_tag = re.compile(r"<(?=/?\s*(?:system-reminder|task-notification))", re.I)
 
 
@@ -68,7 +70,10 @@ def _excerpt(path: bytes, size: int, most: int, rest: str) -> bytes:
 
 def _safe(body: bytes) -> bytes:
     """Quote or escape whatever in a body could pass for our own lines or a client's tags."""
-    return _like_ours.sub("> ", defused(visible(body.decode(errors="ignore")))).encode()
+    text = _like_ours.sub("> ", defused(visible(body.decode(errors="ignore"))))
+    if "your operator" in text.lower():  # The pattern is slow on a large body.
+        text = _like_operators.sub("> ", text)
+    return text.encode()
 
 
 def _between(before: bytes, id: str, head: str, body: bytes) -> bytes:
