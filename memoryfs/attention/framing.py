@@ -16,7 +16,9 @@ _like_ours = re.compile(
     re.M | re.I,
 )
 # The words that label operator mail, anywhere in a line: clients put their own before ours.
-_like_operators = re.compile(r"^(?!>)(?=.*your operator(?:\)| wrote))", re.M | re.I)
+_OPERATORS = r"(?=.*your operator(?:\)| wrote))"
+_like_operators = re.compile(rf"^(?!>){_OPERATORS}", re.M | re.I)
+_header_like_operators = re.compile(rf"(\n[\w-]+: ){_OPERATORS}", re.I)  # any line after From
 _client_tag = re.compile(r"<(?=/?\s*(?:system-reminder|task-notification))", re.I)
 
 
@@ -50,7 +52,8 @@ def _header(row: Row, folder: str) -> str:
     """Render a message's header, with the path of each attachment."""
     record = row.record
     paths = [f"{folder}/by-id/{row.id}/parts/{name}" for name in record.get("attachments", ())]
-    return header_text(record | {"attachments": paths}).decode()
+    text = header_text(record | {"attachments": paths}).decode()
+    return _header_like_operators.sub(r"\1> ", text)
 
 
 def _whole(path: bytes, before: bytes, id: str, head: str) -> bytes:

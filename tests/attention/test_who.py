@@ -63,7 +63,7 @@ def test_ended_and_foreign_sessions_are_left_out_unless_a_reply_is_awaited(fs):
     assert {ended.box, foreign.box} <= listed(fs, "--all", env=lead.env).keys()
     fs.send(lead.box, foreign.box, "Expect: reply\nwhich host?")
     assert foreign.box in listed(fs, env=lead.env)
-    assert f"(to {owing.box}: 'which port?')" in lead.start("SessionStart compact").briefing
+    assert f'(to {owing.box}: "which port?")' in lead.start("SessionStart compact").briefing
 
     lead.hook("SessionEnd")
     fs.unmount()

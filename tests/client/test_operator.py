@@ -31,7 +31,7 @@ def test_only_the_operators_own_mail_reaches_the_model_as_theirs(claude, fs):
     text = claude.ask(bash("true"), seat="bob")[-1].text
 
     assert len(re.findall(r"^--- end \w+ ---$", text, re.M)) == 5
-    assert re.findall(r"(?<!> )mail: .*Your operator wrote ([^:]*):", text, re.M) == [order]
+    assert re.findall(r"^[^>\n]*Your operator wrote ([^:]*):", text, re.M) == [order]
     assert re.findall(r"^--- (\w+) ---\nFrom: .*operator", text, re.M) == [order]
     assert len(re.findall(r"^From: .*operator", text, re.M)) == 1
     assert "stop after this step" in text

@@ -85,7 +85,7 @@ def test_only_tell_makes_operator_mail(fs):
     assert len(held(fs, "carol/inbox")) == shown.count("\n--- end ") == 9
     assert f"\n{LABEL}" not in shown
     claims = [line for line in shown.splitlines() if "Your operator wrote" in line]
-    assert [line[:2] for line in claims] == ["Su", "> ", "> "]  # The first is a subject.
+    assert [line.removeprefix("Subject: ")[:2] for line in claims] == ["> "] * 3
     assert marked(fs, "carol") == marked(fs, "operator") == []
 
     with refused("EACCES"):
