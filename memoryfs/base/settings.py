@@ -29,6 +29,7 @@ class Settings:
     remind_minutes: float = 60
     page_age_seconds: float = 60
     burst_seconds: float = 300
+    blocked_seconds: float = 20
     page_list: bool = False
     monitor: bool = True
     monitor_spacing_seconds: float = 2.5

@@ -66,6 +66,7 @@ from memoryfs.sending.addressing import Addressing
 from memoryfs.sending.retries import Retries
 from memoryfs.sending.sending import Sending
 from memoryfs.sessions.before_tool import BeforeTool
+from memoryfs.sessions.block_notices import BlockNotices
 from memoryfs.sessions.briefing import Briefing
 from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hints import Hints
@@ -287,6 +288,14 @@ class Parts:
         )
         self.hints = Hints(
             self.config, self.catalog, self.find, self.recall, self.recalled, self.nursery
+        )
+        self.block_notices = BlockNotices(
+            self.config,
+            self.boxes,
+            self.records,
+            self.pagers,
+            self.idle_notices,
+            self.operator.notify,
         )
         self.hooks = Hooks(
             self.boxes,

@@ -56,6 +56,7 @@ def subscribe_for_mount(parts: Parts) -> list[Chore]:
     on(StateReported, parts.reservations.state_reported)
     on(HaltMarksChanged, lambda event: parts.halts.review())
     on(MemberJoined, parts.halts.member_joined)
+    on(StateReported, parts.block_notices.state_reported)
     on(SettingsChanged, wakes.settings_changed)
     on(OperatorNotified, lambda event: wakes.wake_for_notice(event.box, event.text))
-    return [wakes.review_all, parts.relay.look]
+    return [parts.block_notices.review, wakes.review_all, parts.relay.look]

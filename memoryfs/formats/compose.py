@@ -21,7 +21,7 @@ Fields = dict[str, str]
 _STRUCTURED = ("To", "Cc", "Message-ID", "In-Reply-To", "References", "Supersedes")
 _LONGEST_LINE = 998
 _FOLD_WIDTH = 900  # leaves room in a line for the header's name
-_TITLE_CHARACTERS = 72
+TITLE_CHARACTERS = 72
 _fold_point = re.compile(rf"(.{{1,{_FOLD_WIDTH}}})(?: |$)")
 
 
@@ -128,7 +128,7 @@ def _titled(fields: Fields, text: Callable[[], bytes]) -> Fields:
     if fields["Subject"]:
         return fields
     first_line = as_shown(to_text(text().lstrip()[:4000])).lstrip().partition("\n")[0]
-    return fields | {"Subject": one_line(first_line, _TITLE_CHARACTERS), "Memoryfs-Untitled": "yes"}
+    return fields | {"Subject": one_line(first_line, TITLE_CHARACTERS), "Memoryfs-Untitled": "yes"}
 
 
 def _tidy(body: bytes) -> bytes:

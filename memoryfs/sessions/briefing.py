@@ -4,7 +4,9 @@ import shlex
 from collections.abc import Iterable
 from itertools import islice
 
+from memoryfs.attention.framing import defused
 from memoryfs.attention.pager import Pager
+from memoryfs.base.text import one_line, quoted
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.finding import Finder
@@ -19,7 +21,7 @@ _INSTRUCTION = """\
 Your mail address is {box} (memoryfs); its folder is {folder}.
 - Send: `message send BOX 'text'`. Answer with `message reply ID 'text'`; \
 `message ask BOX 'text'` waits for an answer. \
-{project} reaches this project's sessions, and `message who` lists all addresses.
+{project} reaches this project's sessions, and `message who` lists addresses.
 - Always put text in single quotes, and write a ' in it as '"'"'. \
 Text that starts with - goes last, after --. {advice}
 - Read: new mail is shown to you after tool calls. `message read` prints what is unread, \
@@ -39,6 +41,13 @@ def _first_few(names: Iterable[str]) -> str:
     return f"{listed} and more" if len(first) > _MOST_NAMED else listed
 
 
+def _id_and_recipients(row: Row) -> str:
+    """Name a question of the box's own. A reply's subject is left out, since a peer wrote it."""
+    record = row.record
+    subject = "" if row.parent else f": {defused(quoted(record['subject']))}"
+    return f"{row.id} (to {one_line(' '.join(record['to']), 40)}{subject})"
+
+
 class Briefing:
     """Writes the text that a session gets at its start, and again after a compaction."""
 
@@ -51,16 +60,14 @@ class Briefing:
     def text(self, pager: Pager, project: Box, live: list[Pager], client: Client) -> str:
         """Return how to use mail, and then the box's peers, open questions and notes."""
         box, views = pager.box, self._views
-        peers = sorted(
-            set(live) - {pager}, key=lambda peer: (peer.box not in project.members, peer.box.name)
-        )
+        peers = sorted(set(live) - {pager}, key=lambda peer: peer.box.name)
         news = {
             "Live peers": _first_few(f"{peer.box} ({peer.state})" for peer in peers) or "none",
             "Unread": str(pager.unread),
             "You owe a reply to": _first_few(
                 self._id_and_author(row) for row in views.owed(box).rows()
             ),
-            "You await a reply to": _first_few(row.id for row in views.waiting(box).rows()),
+            "You await a reply to": _first_few(map(_id_and_recipients, views.waiting(box).rows())),
         }
         instruction = _INSTRUCTION.format(
             box=box,

@@ -98,11 +98,13 @@ class Hooks:
                 self._sessions.end(live)
                 self._sessions.discard(live.pager.box)
             case Moment.STOP | Moment.FINAL_STOP | Moment.ABORT | Moment.END:
-                live.report("idle")
+                turn = self._idle_notices.turn(live.pager)
+                turn.awaits_subagent = call.client.awaits_subagent(call.payload)
+                live.end_turn(call)
             case Moment.PERMISSION:
-                live.report("blocked")
-            case Moment.ASIDE if live.pager.reported == "blocked":
-                live.report("busy")
+                live.block(call)
+            case Moment.ASIDE:
+                live.hear_subagent(call, self._idle_notices.turn(live.pager).awaits_subagent)
         return HookAnswer()
 
     def _session_of(self, call: HookCall, caller: int) -> LiveSession | None:
@@ -122,7 +124,9 @@ class Hooks:
 
     def _briefing_for(self, call: HookCall, live: LiveSession) -> str:
         project = self._sessions.project(live.session)
-        pagers = [each.pager for each in self._sessions.live]
+        pagers = [
+            each.pager for each in self._sessions.live if each.session.project == project.number
+        ]
         text = self._briefing.text(live.pager, project, pagers, call.client)
         return text + self._sessions.project_advice(live.session)
 
@@ -134,7 +138,7 @@ class Hooks:
         is_from_human = call.is_from_human and not schedules.knows(
             pager.box, call.payload.text("prompt")
         )
-        self._idle_notices.turn(pager).is_echo = has_only_notices and not is_from_human
+        self._idle_notices.turn(pager).prompted(is_echo=has_only_notices and not is_from_human)
         if is_from_human:
             self._guard.human_spoke(pager.box)
         return is_from_human

@@ -73,7 +73,9 @@ class Quoted(Snapshot):
 
     async def refresh(self) -> None:
         row = self._folder.row()
-        self._framed = await framed(row, self._folder.services.find.path_of(row))
+        self._framed = await framed(
+            row, self._folder.services.find.path_of(row), self._folder.pager.folder
+        )
         await super().refresh()
 
 

@@ -199,7 +199,7 @@ def test_states_come_from_hooks_the_status_file_and_the_process(fs):
         ("SubagentStop", "idle"),
         ("UserPromptSubmit", "busy"),
         ("PermissionRequest", "blocked"),
-        ("PostToolBatch in a subagent", "busy"),
+        ("PostToolBatch in a subagent", "blocked"),  # It was not the subagent that asked.
         ("Stop", "idle"),
         ("PostToolBatch", "busy"),
     ]:

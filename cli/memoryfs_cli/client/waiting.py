@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -63,11 +63,18 @@ class Question:
         ]
 
 
-def replies(box: "Box", ids: Sequence[str], first: bool, timeout: float | None) -> Iterator[Record]:
+def replies(
+    box: "Box",
+    ids: Sequence[str],
+    first: bool,
+    timeout: float | None,
+    on_block: Callable[[str], None] = lambda news: None,
+) -> Iterator[Record]:
     """Yield each reply as it comes, marking nothing. See `Box.wait`."""
     began = time.monotonic()
     questions = [Question(box, id) for id in ids or _open_questions(box)]
     given: set[str] | None = None
+    blocks: list[str] = []
     while True:
         with Claim(box, "changed", os.O_RDONLY) as changed:
             for question in questions:
@@ -81,6 +88,10 @@ def replies(box: "Box", ids: Sequence[str], first: bool, timeout: float | None) 
                 return None
             if not still_open:
                 return _require_replies(questions)
+            known, blocks = blocks, _blocks(still_open)
+            for news in blocks:
+                if news not in known:
+                    on_block(news)
             waited = time.monotonic() - began
             left = float("inf") if timeout is None else timeout - waited
             if waited < PROMPT_SECONDS < left:
@@ -133,7 +144,14 @@ def _reason_to_stop(box: "Box", questions: list[Question], waited: float) -> str
     return None
 
 
+def _blocks(questions: list[Question]) -> list[str]:
+    """Say which of those who are still to reply are stuck, and on what."""
+    stuck = (each for question in questions for each in question.owing if "blocked_on" in each)
+    return sorted({f"{each['box']} is blocked on {each['blocked_on']}" for each in stuck})
+
+
 def _report(reason: str, questions: list[Question]) -> str:
+    reason = "; ".join([reason, *_blocks(questions)])
     missing = dict.fromkeys(name for question in questions for name in question.missing)
     ids = " ".join(question.record["id"] for question in questions)
     return f"{reason}; no reply yet from {', '.join(missing)}; go on with `message wait {ids}`"

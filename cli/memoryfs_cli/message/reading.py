@@ -64,7 +64,7 @@ def show_replies(
     box: Box, ids: Sequence[str], first: bool, timeout: float | None, as_json: bool
 ) -> None:
     """Print each reply to these questions as it comes, and mark it read."""
-    for reply in waiting.replies(box, ids, first, timeout):
+    for reply in waiting.replies(box, ids, first, timeout, on_block=remark):
         show_message(box, reply["id"], as_json)
         box.control("printed", reply["id"])
 

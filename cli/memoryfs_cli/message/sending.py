@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from memoryfs.base import limits
+from memoryfs.base.names import login_box_name
 
 from ..client import Box, CannotLook, Draft, MailError, session
 from ..client.records import Priority
@@ -217,3 +218,5 @@ def _announce(box: Box, id: str, as_json: bool) -> None:
 def _warn_about_recipients(box: Box, id: str) -> None:
     for warning in absent_readers(box, id):
         remark(warning)
+    if os.isatty(1) and not session.ids() and os.path.basename(box.path) == login_box_name():
+        remark("agents take this as a peer's mail; `memoryfs tell` sends your own orders")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 import click
 
-from ..client import Box, CannotLook, Claim, MailError, Refused, Stopped, TimedOut
+from ..client import Box, CannotLook, Claim, MailError, Refused, Stopped, TimedOut, session
 from ..client.files import Alarms, pause
 from ..common.display import emit
 from .listener import READER_ALARM, alarms, setting, subscribe, watched_box
@@ -78,7 +78,9 @@ class Monitor:
 
     def _relay(self, page: str, spacing: float) -> None:
         if not page.startswith("renamed: "):
-            emit(page.strip()[:LONGEST_LINE] + "\n")
+            # The line becomes a prompt, whose hook brings the mail, so it need not say how to read.
+            line = page.partition(": cat ")[0] if session.ids() else page
+            emit(line.strip()[:LONGEST_LINE] + "\n")
             self.next_line = time.monotonic() + spacing
 
     def _stand_by(self, box: Box) -> None:

@@ -24,6 +24,7 @@ class Claude(Client):
         "TaskCompleted": Moment.ASIDE,
     }
     mail_moments = Client.mail_moments | {Moment.STOP}
+    asking_tools = ("AskUserQuestion", "ExitPlanMode")
     exports_pid = True
     # Its long-lived children keep an id from before `/clear`, or get a made-up one.
     has_stale_ids = True

@@ -1,6 +1,7 @@
 """What memoryfs must know about any client: how to read its hooks, and how to answer them."""
 
 import json
+import re
 from collections.abc import Mapping
 from enum import Enum, auto
 
@@ -9,6 +10,9 @@ from memoryfs.sessions.fields import Fields
 # The most that one answer adds to the model's context. Claude Code takes 10,000 UTF-16 units and
 # Codex about as many bytes, and a text never has more units than bytes.
 CONTEXT_BYTES = 9500
+# What a session can be blocked on, besides a permission prompt.
+QUESTION = "a question to the user"
+API_ERROR = "an API error"
 
 
 class Moment(Enum):
@@ -52,6 +56,7 @@ class Client:
     exports_pid = False
     # Whether a command's environment may have another conversation id than the present one.
     has_stale_ids = False
+    asking_tools: tuple[str, ...] = ()  # those whose permission prompt is really a question
     # What the briefing says about sending text that is hard to put on a command line.
     sending_advice = (
         "For several lines or code, use your file tool instead: "
@@ -115,6 +120,22 @@ class Client:
         """Return the prompts that, by this payload, the client will later submit by itself."""
         return []
 
+    def prompt_cause(self, payload: Fields) -> str:
+        """Say what a permission hook asks the user. Peers see it, so it has no tool's input."""
+        tool = payload.text("tool_name")
+        return QUESTION if tool in self.asking_tools else _with_name("a permission prompt", tool)
+
+    def failure_cause(self, payload: Fields) -> str:
+        """Say which error has ended the turn; empty if none has."""
+        if self.hook_name(payload) == "StopFailure" or payload.text("status") == "error":
+            return _with_name(API_ERROR, payload.text("error"))
+        return ""
+
+    def awaits_subagent(self, payload: Fields) -> bool:
+        """Tell whether, at this stop, a subagent runs whose end will start another turn."""
+        kinds = (task.text("type") for task in payload.objects("background_tasks"))
+        return any(kind in ("subagent", "workflow") for kind in kinds)
+
     def context_answer(self, payload: Fields, context: str) -> str:
         """Return the JSON that adds to the model's context. At a stop, the turn then goes on."""
         output = {"hookEventName": self.hook_name(payload), "additionalContext": context}
@@ -127,3 +148,8 @@ class Client:
     def address_suffix(self, digits: str) -> str:
         """Choose, from the hex digits of a conversation's id, the eight that end its address."""
         return digits[:8]
+
+
+def _with_name(cause: str, name: str) -> str:
+    """Add the name of a tool or an error to a cause, if it is a mere name."""
+    return f"{cause} ({name})" if re.fullmatch(r"[\w.-]{1,80}", name, re.ASCII) else cause
