@@ -1,9 +1,14 @@
-"""A Messages API that plays scripted tool calls and records what reached the model."""
+"""A model API that plays scripted tool calls and records what reached the model.
+
+It speaks each dialect in `model_apis`, so that several clients can use it at once.
+"""
 
 import json
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.client.model_apis import request_for
 
 
 def tool(name, **arguments):
@@ -20,32 +25,6 @@ def say(text):
 
 def refuse():
     return {"type": "error", "error": {"type": "invalid_request_error", "message": "refused"}}
-
-
-def strings(value):
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        return [text for item in value for text in strings(item)]
-    return [value] if isinstance(value, str) else []
-
-
-class Request:
-    def __init__(self, body):
-        self.messages = body["messages"]
-        self.tools = [tool["name"] for tool in body.get("tools", [])]
-        self.text = "\n".join(strings(self.messages))
-        self.system = "\n".join(strings(body.get("system")))
-
-    @property
-    def results(self):
-        """The results of the conversation's tool calls, as (failed, text)."""
-        return [
-            (block.get("is_error", False), "\n".join(strings(block["content"])))
-            for message in self.messages
-            for block in message["content"]
-            if isinstance(block, dict) and block["type"] == "tool_result"
-        ]
 
 
 class Script:
@@ -70,6 +49,7 @@ class MockApi(ThreadingHTTPServer):
         self.socket = listener
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.scripts = []
+        self.seen = []  # every request, also one that is still to be answered
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def script(self, *steps):
@@ -78,7 +58,8 @@ class MockApi(ThreadingHTTPServer):
         return self.scripts[-1]
 
     def answer(self, request):
-        said = "\n".join(strings([m for m in request.messages if m["role"] == "user"]))
+        self.seen.append(request)
+        said = request.said
         script = max(self.scripts, key=lambda script: said.rfind(script.prompt), default=None)
         # Requests without tools are the client's own, such as for a title.
         if script and script.prompt in said and request.tools:
@@ -88,10 +69,10 @@ class MockApi(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path.split("?")[0] != "/v1/messages":
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if not (request := request_for(self.path, body)):
             return self.send_error(404)
-        block = self.server.answer(Request(body))
+        block = self.server.answer(request)
         if block["type"] == "error":
             self.send_response(400)
             self.end_headers()
@@ -100,28 +81,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for kind, data in stream(block, body["model"]):
-            self.wfile.write(
-                f"event: {kind}\ndata: {json.dumps({'type': kind} | data)}\n\n".encode()
-            )
+        for event in request.events(block):
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         return None
 
     def log_message(self, *_):
         pass
-
-
-def stream(block, model):
-    unique = uuid.uuid4().hex
-    usage = {"input_tokens": 10, "output_tokens": 10}
-    if block["type"] == "text":
-        start, delta, reason = say(""), {"type": "text_delta", "text": block["text"]}, "end_turn"
-    else:
-        start, reason = block | {"id": f"toolu_{unique}", "input": {}}, "tool_use"
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-    message = {"id": f"msg_{unique}", "type": "message", "role": "assistant", "model": model}
-    yield "message_start", {"message": message | {"content": [], "usage": usage}}
-    yield "content_block_start", {"index": 0, "content_block": start}
-    yield "content_block_delta", {"index": 0, "delta": delta}
-    yield "content_block_stop", {"index": 0}
-    yield "message_delta", {"delta": {"stop_reason": reason}, "usage": usage}
-    yield "message_stop", {}

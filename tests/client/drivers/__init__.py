@@ -1,0 +1,12 @@
+"""The real clients. To add one, subclass `driver.Driver` in a new file and list it here."""
+
+from tests.client.drivers.claude import Claude
+from tests.client.drivers.codex import Codex
+
+DRIVERS = {
+    driver.name: driver
+    for driver in (
+        Claude,
+        Codex,
+    )
+}
