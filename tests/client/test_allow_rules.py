@@ -7,7 +7,8 @@ import pytest
 
 from tests.cli.users import User, script
 from tests.client.codex import Codex, install
-from tests.client.mock_api import bash, strings, tool
+from tests.client.mock_api import bash, tool
+from tests.client.model_apis import strings
 
 SECRET = "hunter2"
 TEXT = """run `touch ran` or $(touch ran), "now"; it's in $HOME!\nand a second line"""
