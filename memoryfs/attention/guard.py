@@ -53,6 +53,7 @@ class Guard:
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
         self._parties: dict[Party, _Memory] = defaultdict(_Memory)
+        self._ever_stopped: set[Party] = set()
         self._sends = count(1)
         self._epoch = (0, trio.current_time())  # a send's number and its time
 
@@ -65,15 +66,16 @@ class Guard:
                 0 < limit <= exchange.round_trips
                 and memory.heard.get(recipient, 0) > exchange.heard
             ):
-                if not exchange.is_stopped:
-                    exchange.is_stopped = True
-                    self._bus.publish(LoopStopped(sender, recipient))
-                raise Refusal(
-                    errno.EDQUOT,
-                    f"{exchange.round_trips} turns with {recipient} look like a reply loop; "
-                    "stop here and do not retry. The count starts again when the human speaks, "
-                    "or after ten minutes without an attempt",
-                )
+                self._stop(sender, recipient, exchange)
+
+    def check_turn(self, sender: Party, recipient: Party, limit: float) -> None:
+        """Do as `check` does, for a send that is a round trip whatever the sender has heard."""
+        exchange = self._attempt(self._parties[sender], recipient)
+        if 0 < limit <= exchange.round_trips:
+            self._stop(sender, recipient, exchange)
+
+    def count_turn(self, sender: Party, recipient: Party) -> None:
+        self._attempt(self._parties[sender], recipient).round_trips += 1
 
     def sent(self, sender: Party, recipients: Iterable[Party]) -> None:
         """Count a send, and let its recipients hear of all that the sender has heard of."""
@@ -110,6 +112,10 @@ class Guard:
         exchanges = self._parties[sender].exchanges if sender in self._parties else {}
         return [to for to, e in exchanges.items() if e.is_stopped and e.attempted_at > since]
 
+    def has_stopped(self, sender: Party) -> bool:
+        """Whether any of this sender's mail is being refused. For most senders it costs nothing."""
+        return sender in self._ever_stopped and bool(self.stopped(sender))
+
     def forget_old(self) -> None:
         """Drop what is older than QUIET_SECONDS and no longer counts, so memory stays flat."""
         number, since = self._epoch
@@ -122,7 +128,20 @@ class Guard:
             memory.heard = {p: n for p, n in heard if n > number or p in memory.exchanges}
             if not memory.heard and not memory.exchanges:
                 del self._parties[party]
+                self._ever_stopped.discard(party)
         self._epoch = (next(self._sends), trio.current_time())
+
+    def _stop(self, sender: Party, recipient: Party, exchange: _Exchange) -> None:
+        if not exchange.is_stopped:
+            exchange.is_stopped = True
+            self._ever_stopped.add(sender)
+            self._bus.publish(LoopStopped(sender, recipient))
+        raise Refusal(
+            errno.EDQUOT,
+            f"{exchange.round_trips} turns with {recipient} look like a reply loop; "
+            "stop here and do not retry. The count starts again when the human speaks, "
+            "or after ten minutes without an attempt",
+        )
 
     @staticmethod
     def _attempt(memory: _Memory, recipient: Party) -> _Exchange:

@@ -19,7 +19,7 @@ from memoryfs.base import limits
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats.headers import Priority
 
-_VERSION = 10  # Raise it with any change to the schema or to how rows are derived.
+_VERSION = 11  # Raise it with any change to the schema or to how rows are derived.
 _COLUMNS = [each.name for each in fields(Row)]
 _CHANGING = ["uniq", "file", "priority", "place", "unread", "owed", "size", "line", "json"]
 _SCHEMA = f"""

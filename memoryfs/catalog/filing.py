@@ -12,7 +12,9 @@ from memoryfs.base.text import one_line
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.exemptions import Exemptions
+from memoryfs.boxes.holds import Holds
 from memoryfs.boxes.operator_copies import OperatorCopies
+from memoryfs.boxes.task_records import UNFINISHED, TaskRecords
 from memoryfs.catalog import threads
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.events import Change, MailChanged, MailReceived
@@ -30,6 +32,7 @@ _FOLDERS: dict[int, str] = {
     Place.INBOX: "inbox",
     Place.ARCHIVE: "archive",
     Place.SENT: "sent",
+    Place.HELD: "held",
     Place.MEMORY: "memory",
     Place.SUPERSEDED: "superseded",
     Place.HIDDEN: "superseded",
@@ -47,6 +50,8 @@ class Filing:
         history: History,
         tags: Tags,
         exemptions: Exemptions,
+        tasks: TaskRecords,
+        holds: Holds,
         operator_copies: OperatorCopies,
         bus: EventBus,
         domain: str,
@@ -58,6 +63,8 @@ class Filing:
         self._tags = tags
         self._exemptions = exemptions
         self._operator_copies = operator_copies
+        self._tasks = tasks
+        self._holds = holds
         self._bus = bus
         self._domains = {domain, DEFAULT_DOMAIN}
         # One message for a thousand boxes is filed a thousand times.
@@ -87,11 +94,12 @@ class Filing:
             parent_id=head.parent.id if isinstance(author, int) else "",
             supersedes=head.supersedes.message_id,
             stated_priority=int(head.priority),
-            automatic=head.automatic,
+            automatic=head.automatic and not (head.is_task and isinstance(author, int)),
             expects_reply=head.expects_reply,
             echo=origin == Origin.SENT and self.short(head.sender) in head.recipients,
             body_size=summary.body_size,
             name=b"",
+            is_progress=head.status.lower() == "progress",
         )
         if origin == Origin.NOTES:
             self._add_note(row, summary)
@@ -108,7 +116,8 @@ class Filing:
         if quietly or row.place == Place.HIDDEN:
             return
         if origin == Origin.SENT:
-            self._bus.publish(MailChanged(box, row, Change.SENT))
+            change = Change.HELD if row.place == Place.HELD else Change.SENT
+            self._bus.publish(MailChanged(box, row, change))
         else:
             self._bus.publish(MailReceived(box, row))
 
@@ -145,6 +154,11 @@ class Filing:
         self._tags.list_row(row, row.record["tags"])
         for change in _changes(old, row):
             self._publish(change, row)
+
+    def refresh_with_relatives(self, row: Row) -> None:
+        """Derive a row again, and also the question that it answers."""
+        self.refresh(row)
+        self._refresh_relatives(row)
 
     def silent_hosts(self, question: Row, record: Record) -> list[str]:
         """The addresses on other hosts from which no reply has come."""
@@ -202,12 +216,16 @@ class Filing:
             "external": not local,
             "tags": tag_syntax.usable(head.tags) if head.tags else [],
         }
+        if head.is_held and local:
+            record["hold_until"] = exactly_when(head.hold_until) if head.hold_until else None
+            record["hold_for"] = head.hold_for
         return record | self._optional_fields(row, head, summary.attachments)
 
     def _optional_fields(self, row: Row, head: Head, attachments: list[str]) -> Record:
+        is_task = head.is_task and isinstance(row.author, int)  # From outside it is a question.
         fields = {
             "topic": head.topic,
-            "expect": row.expects_reply and "reply",
+            "expect": "task" if is_task else row.expects_reply and "reply",
             "status": head.status,
             "automatic": row.automatic,
             "operator": head.claims_operator and self._operator_copies.covers(row.id, row.box),
@@ -232,7 +250,7 @@ class Filing:
             if not _starts_thread(row) and (replacement := self._find.replacement(row)):
                 row.place, record["superseded_by"] = int(Place.SUPERSEDED), replacement.id
             elif row.origin == Origin.SENT:
-                row.place = int(Place.SENT)
+                row.place = int(Place.HELD if self._holds.is_held(row.id) else Place.SENT)
             elif ARCHIVED in flags or TRASHED in flags:
                 row.place = int(Place.ARCHIVE)
             else:
@@ -254,15 +272,29 @@ class Filing:
 
     def _is_open(self, question: Row, record: Record) -> bool:
         """Whether a reply to this question is still owed."""
+        if question.place == Place.HELD:
+            return True
+        if record["expect"] == "task":
+            return self._is_unfinished(question)
         if question.place == Place.SENT:
             return bool(self.silent_hosts(question, record))
         if question.place != Place.INBOX or self._exemptions.covers(question.id, question.box):
             return False
         return question.box not in self._repliers(question)
 
+    def _is_unfinished(self, copy: Row) -> bool:
+        """Whether this copy of a task is its holder's, or that of a sender who still waits."""
+        if not (task := self._tasks.get(copy.id)):
+            return False
+        if copy.place == Place.SENT:
+            return task.state in UNFINISHED
+        return copy.place == Place.INBOX and task.is_held_by(copy.box)
+
     def _repliers(self, question: Row) -> list[int | str]:
         query = "SELECT author FROM mail WHERE box = ? AND parent = ? AND parent != ''"
-        query += " AND parent_id IN ('', ?)"
+        query += f" AND parent_id IN ('', ?) AND NOT is_progress AND place != {Place.HELD}"
+        # A correction of a reply answers only if the first version did.
+        query += " AND (supersedes = '' OR typeof(author) = 'text')"
         return self._catalog.column(query, question.box, question.message_id, question.id)
 
     def _refresh_relatives(self, row: Row) -> None:
@@ -297,6 +329,8 @@ def _calls_for_interrupt(earlier: Row) -> bool:
 def _changes(old: Row, new: Row) -> list[Change]:
     if new.place >= Place.SUPERSEDED:
         return [Change.SUPERSEDED] if old.place < Place.SUPERSEDED else []
+    if old.place == Place.HELD:
+        return [Change.SENT if new.place == Place.SENT else Change.CHANGED]
     changes = []
     if old.unread != new.unread:
         changes.append(Change.UNREAD if new.unread else Change.READ)

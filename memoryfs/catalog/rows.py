@@ -23,9 +23,10 @@ class Place(IntEnum):
     INBOX = 0
     ARCHIVE = 1
     SENT = 2
-    MEMORY = 3
-    SUPERSEDED = 4
-    HIDDEN = 5  # a second copy of the same bytes, or a note's earlier version
+    HELD = 3
+    MEMORY = 4
+    SUPERSEDED = 5
+    HIDDEN = 6  # a second copy of the same bytes, or a note's earlier version
 
 
 @dataclass(slots=True)
@@ -50,12 +51,13 @@ class Row:
     echo: bool  # the sent copy of mail that the box also received
     body_size: int
     name: bytes  # of its file in the mount
+    is_progress: bool = False  # a reply that leaves its question open
     thread: int = 0
     first: bool = False  # whether it is the first of its thread
     priority: int = 0  # A correction of mail that was read is an interrupt.
     place: int = Place.INBOX
     unread: bool = False
-    owed: bool = False  # received: not answered; sent: another host has not answered
+    owed: bool = False  # received: not answered; sent: nor by another host, held, or a task
     stale: int = 1  # 1: the index lacks it or its tags; 2: being indexed
     size: int = 0
     line: bytes = b""
@@ -105,6 +107,7 @@ _OPTIONAL = {
     "priority": "Priority",
     "expect": "Expect",
     "status": "Status",
+    "hold_until": "Hold-Until",
     "in_reply_to": "In-Reply-To",
     "supersedes": "Supersedes",
     "superseded_by": "Superseded-By",
@@ -121,8 +124,11 @@ def header_text(record: Record) -> bytes:
     if record["cc"]:
         text += f"Cc: {', '.join(record['cc'])}\n"
     for key, name in _OPTIONAL.items():
-        if key in record:
+        if record.get(key):
             text += f"{name}: {record[key]}\n"
+    if record.get("hold_for"):
+        answers = f"by-id/{record['id']}/after"
+        text += f"Hold-For: {', '.join(record['hold_for'])} (their answers are in {answers})\n"
     for name in record.get("attachments", ()):
         text += f"Attachment: {name}\n"
     return (text + "\n").encode()

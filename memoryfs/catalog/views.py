@@ -108,20 +108,24 @@ class Selection(View):
 
 
 class _Waiting(View):
-    """Sent mail to which another host, or a box that is not a group, still owes a reply."""
+    """Sent mail to which another host, or a box that is not a group, still owes a reply.
+
+    So are unfinished tasks, and questions that are still held.
+    """
 
     _OWED = f"author = ? AND owed AND (origin = {Origin.SENT} OR box NOT {ANY_OF})"
 
     def __init__(self, catalog: Catalog, box: Box, groups: str) -> None:
         owed = f"SELECT id FROM mail INDEXED BY awaited WHERE {self._OWED}"
-        condition = f"box = ? AND place = {Place.SENT} AND id IN ({owed})"
+        condition = f"box = ? AND place IN ({Place.SENT}, {Place.HELD}) AND id IN ({owed})"
         super().__init__(
             catalog, "mail INDEXED BY by_id", condition, (box.number, box.number, groups)
         )
 
     def holds(self, row: Row) -> bool:
         query = f"SELECT 1 FROM mail INDEXED BY awaited WHERE {self._OWED} AND id = ?"
-        return row.place == Place.SENT and bool(self.catalog.value(query, *self.values[1:], row.id))
+        is_own = row.place in (Place.SENT, Place.HELD)
+        return is_own and bool(self.catalog.value(query, *self.values[1:], row.id))
 
 
 class Views:

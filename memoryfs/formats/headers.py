@@ -17,6 +17,7 @@ blank_line = re.compile(rb"\n\r?\n")
 _encoded_words = re.compile(r"=\?[^?\s]+\?[bqBQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bqBQ]\?[^?]*\?=)*")
 _message_id = re.compile(r"<([^<>]{1,880})>")
 _id_comment = re.compile(r"> \(([a-z0-9]{10})\)")
+_hold = re.compile(r"[0-9]{1,16}(?:\s+[a-z0-9]{10})*")
 _not_in_id = re.compile(r"[^!-~]")
 # No group is possessive: Python before 3.11.5 gets those wrong.
 _bare_addresses = re.compile(r"(?:[A-Za-z0-9_.+@-]{1,254}+(?:,[ \n]*+|$))*")
@@ -69,6 +70,24 @@ class Head:
     untitled: bool
     claims_operator: bool
     note: str
+    is_task: bool
+    # What the server wrote on local mail. On any other they mean nothing.
+    board: str  # the box on which it posts a new task
+    closes: str  # the id and round of the task that it closes
+    hold: list[str]  # the stamp until which it is held, or 0, and the ids that it waits for
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it was written as held mail, which it may no longer be."""
+        return bool(self.hold)
+
+    @property
+    def hold_until(self) -> int:
+        return int(self.hold[0])
+
+    @property
+    def hold_for(self) -> list[str]:
+        return self.hold[1:]
 
 
 @dataclass(slots=True)
@@ -104,7 +123,8 @@ def head_of(block: Block) -> Head:
     parent = _link(fields.get("in-reply-to"))
     if references and not parent.message_id and not supersedes.message_id:
         parent = Link(references[-1])
-    status = line("status")
+    status, expect = line("status"), line("expect").lower()
+    hold = fields.get("memoryfs-hold")
     return Head(
         sender=next(iter(addresses(fields.get("from", ""))), "unknown"),
         to=addresses(fields.get("to", "")),
@@ -117,7 +137,7 @@ def head_of(block: Block) -> Head:
         supersedes=supersedes,
         topic=line("topic"),
         priority=PRIORITIES.get(line("priority").lower(), 0),
-        expects_reply=line("expect").lower() == "reply",
+        expects_reply=expect in ("reply", "task"),
         status=status if status.strip("RO") else "",  # mbox keeps read flags under this name
         automatic=line("auto-submitted").lower() not in ("", "no"),
         tags=words(decoded(fields.get("tags", ""))),
@@ -125,6 +145,10 @@ def head_of(block: Block) -> Head:
         untitled="memoryfs-untitled" in fields,
         claims_operator=OPERATOR_FIELD.lower() in fields,
         note=decoded(fields.get("memoryfs-note", "")),
+        is_task=expect == "task",
+        board=fields.get("memoryfs-board", ""),
+        closes=fields.get("memoryfs-closes", ""),
+        hold=hold.split() if hold and _hold.fullmatch(hold) else [],
     )
 
 

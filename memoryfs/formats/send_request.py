@@ -10,10 +10,12 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import one_line, quoted
 from memoryfs.formats import compose, headers, mime, tag_syntax
 
-_name = re.compile(r"(?:(re|all|fix):)?(.*?)(\.md|\.txt|\.eml)?", re.I | re.S | re.A)
+_name = re.compile(r"(?:(re|all|fix|progress|fail):)?(.*?)(\.md|\.txt|\.eml)?", re.I | re.S | re.A)
 _message_name = re.compile(r"\d{8}-\d{6}\.\d{6}-")
-_header_line = re.compile(rb"(subject|cc|tags|topic|priority|expect)[ \t]*:([^\n]*)\n?", re.I)
-_LISTS = ("to", "cc", "tags")
+_header_line = re.compile(
+    rb"(subject|cc|tags|topic|priority|expect|hold-until|hold-for)[ \t]*:([^\n]*)\n?", re.I
+)
+_LISTS = ("to", "cc", "tags", "hold-for")
 _ACTED_ON = {
     "from",
     "to",
@@ -32,6 +34,8 @@ _ACTED_ON = {
     "expect",
     "status",
     "auto-submitted",
+    "hold-until",
+    "hold-for",
 }
 _CONTENT = ("mime-version", "content-type", "content-transfer-encoding")
 _MOST_HEADER_LINES = 1100  # one for each recipient, and some
@@ -41,7 +45,7 @@ _MOST_HEADER_LINES = 1100  # one for each recipient, and some
 class Target:
     """What the name of a file in outbox/ asks for: a new message, a reply or a correction."""
 
-    verb: str  # "re", "all", "fix", or empty
+    verb: str  # "re", "all", "progress", "fail", "fix", or empty
     argument: str  # an id, or recipients
     is_whole: bool  # the content has headers of its own
 
@@ -147,7 +151,10 @@ def _check(fields: dict[str, str]) -> None:
             raise Refusal(errno.E2BIG, f"{name.title()} may have {most} at most")
         if name in fields and name != "subject":  # That is stored as given, and shown clean.
             fields[name] = one_line(fields[name], limits.FIELD_CHARACTERS)
-    for name, choices in (("priority", ("interrupt", "low", "normal")), ("expect", ("reply",))):
+    for name, choices in (
+        ("priority", ("interrupt", "low", "normal")),
+        ("expect", ("reply", "task")),
+    ):
         if fields.get(name, "").lower() not in ("", *choices):
             cause = f"{name.title()} takes {' or '.join(choices)}, not {quoted(fields[name])}"
             raise Refusal(

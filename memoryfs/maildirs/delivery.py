@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from memoryfs.base.clock import now
+from memoryfs.base.events import EventBus
 from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal, surviving
 from memoryfs.boxes.box import Box
@@ -20,6 +21,7 @@ from memoryfs.catalog.rows import Row
 from memoryfs.formats import compose, maildir, mime
 from memoryfs.formats.headers import Head
 from memoryfs.formats.maildir import Origin
+from memoryfs.maildirs.events import Committed, Delivered
 from memoryfs.maildirs.spool import Spool
 from memoryfs.runtime import workers
 from memoryfs.runtime.syncer import Syncer
@@ -39,12 +41,14 @@ class Delivery:
         filing: Filing,
         spool: Spool,
         operator_copies: OperatorCopies,
+        bus: EventBus,
     ) -> None:
         self._syncer = syncer
         self._boxes = boxes
         self._find = find
         self._filing = filing
         self._spool = spool
+        self._bus = bus
         self._operator_copies = operator_copies
         self._queue = os.fsencode(home.queue)
         self._outgoing = os.fsencode(home.outgoing)
@@ -69,6 +73,7 @@ class Delivery:
         unique = maildir.unique_name(stamp, summary.id)
         queued = b"%s/%s+%s" % (self._queue, unique, source.rpartition(b"/")[2])
         destinations = self._destinations(summary.head, unique)
+        has_effects = _has_effects(summary.head)
         made = [staged]
         try:
             if summary.head.claims_operator and not summary.head.note:
@@ -77,6 +82,8 @@ class Delivery:
             made = [queued]
             for destination in destinations:
                 made.append(self._link(queued, destination))
+            if has_effects:
+                self._bus.publish(Committed(summary.id, summary.head))
         except (OSError, Refusal):
             for path in reversed(made):
                 os.unlink(path)
@@ -86,18 +93,26 @@ class Delivery:
         self._retire(queued, unique, summary.head, made[1:])
         for box, origin, file in destinations:
             self._filing.add(box, origin, file, stamp, summary, quietly=False)
+        if has_effects:
+            self._bus.publish(Delivered(summary.id, summary.head))
 
-    def pass_on(self, row: Row, box: Box) -> None:
-        """Give one more box a message that is already stored, as unread mail."""
+    def pass_on(self, row: Row, box: Box, stamp: int = 0) -> None:
+        """Give one more box a stored message, as unread mail that came at `stamp` or with `row`."""
         if "operator" in row.record:
             self._operator_copies.add(row.id, [box])
-        source = self._find.path_of(row)
-        file = b"new/" + maildir.unique_name(row.stamp, row.id)
+        source, stamp = self._find.path_of(row), stamp or row.stamp
+        file = b"new/" + maildir.unique_name(stamp, row.id)
         link = self._link(source, (box, Origin.RECEIVED, file))
         self._syncer.soon(link.rpartition(b"/")[0])
         if workers.is_light(link, os.stat(link).st_size):  # The watcher files any other.
             summary = mime.read_summary(link)
-            self._filing.add(box, Origin.RECEIVED, file, row.stamp, summary, quietly=False)
+            self._filing.add(box, Origin.RECEIVED, file, stamp, summary, quietly=False)
+
+    def relay(self, row: Row) -> None:
+        """Put a stored message in outgoing/, for the other hosts that it names."""
+        with suppress(FileExistsError):
+            os.link(self._find.path_of(row), self._outgoing + b"/" + row.uniq)
+        self._syncer.soon(self._outgoing)
 
     def finish_queue(self, keep_torn: Callable[[bytes, str], None]) -> None:
         """Complete what a crash left. This comes before the catalog looks at the folders."""
@@ -131,13 +146,16 @@ class Delivery:
             files(box.maildirs[origin]).get(unique) or self._link(queued, (box, origin, file))
             for box, origin, file in self._destinations(summary.head, unique)
         ]
+        if _has_effects(summary.head):
+            self._bus.publish(Committed(summary.id, summary.head))
         self._retire(queued, unique, summary.head, links)
 
     def _destinations(self, head: Head, unique: bytes) -> list[Destination]:
         """List where a message goes. The sender's copy is first, as it makes the others local."""
         own = Origin.NOTES if head.note else Origin.SENT
         wanted = [(head.sender.partition("@")[0], own, b"cur/%s:2,S" % unique)]
-        wanted += [(name, Origin.RECEIVED, b"new/" + unique) for name in head.recipients]
+        if not head.is_held:
+            wanted += [(name, Origin.RECEIVED, b"new/" + unique) for name in head.recipients]
         return [
             (box, origin, file) for name, origin, file in wanted if (box := self._boxes.get(name))
         ]
@@ -159,9 +177,15 @@ class Delivery:
 
         It moves to outgoing/ if another host must get it.
         """
-        target = self._outgoing + b"/" + unique if "@" in "".join(head.recipients) else None
+        is_relayed = "@" in "".join(head.recipients) and not head.is_held
+        target = self._outgoing + b"/" + unique if is_relayed else None
         folders = (link.rpartition(b"/")[0] for link in links)
         self._syncer.soon(queued, self._queue, *folders, then=partial(_leave, queued, target))
+
+
+def _has_effects(head: Head) -> bool:
+    """Whether a message may change a task or a hold. Most do not, and pay nothing for them."""
+    return bool(head.is_task or head.closes or head.hold or head.supersedes.id)
 
 
 def _leave(queued: bytes, target: bytes | None) -> None:

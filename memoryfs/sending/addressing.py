@@ -17,11 +17,12 @@ from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.exemptions import Exemptions
 from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
-from memoryfs.catalog.rows import EXTERNAL, Row, priority_name
+from memoryfs.catalog.rows import EXTERNAL, Place, Row, priority_name
 from memoryfs.formats import headers, maildir, mime
 from memoryfs.formats.compose import Fields, Recipe, new_message_id
 from memoryfs.formats.maildir import SEEN, Origin
 from memoryfs.formats.send_request import SendRequest, Target
+from memoryfs.sending.task_rules import TaskRules
 
 Recipient = Box | str  # a string is an address on another host
 
@@ -30,6 +31,7 @@ EVERYONE_FIELD = "Memoryfs-All"  # says that To was written so, for a retry to c
 
 _remote_address = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}@([a-z0-9.-]+)")
 _REFERENCES_KEPT = 8
+_STATUS_OF_VERB = {"progress": "progress", "fail": "error"}
 _date_at = lru_cache(1)(lambda second: formatdate(second, localtime=True))
 
 
@@ -41,6 +43,7 @@ class Plan:
     recipients: list[Recipient]
     recipe: Recipe
     exempt: set[Box]  # those that get a question, but owe no reply
+    turn_with: Box | None = None  # the guard counts it as a whole round trip with this box
 
     @property
     def boxes(self) -> list[Box]:
@@ -54,8 +57,13 @@ class Plan:
 
     @property
     def counts_for_guard(self) -> bool:
-        """Whether the reply-loop guard counts it. Corrections and automatic mail are exempt."""
+        """Whether the reply-loop guard counts it.
+
+        Corrections, automatic mail, tasks and the replies that close them are exempt.
+        """
         fields = self.recipe.fields
+        if "Memoryfs-Board" in fields or "Memoryfs-Closes" in fields:
+            return False
         return not fields.get("Supersedes") and fields["Auto-Submitted"].lower() in ("", "no")
 
 
@@ -69,6 +77,7 @@ class _Basis:
     holders: list[Recipient] = field(default_factory=list)  # these get it without being addressed
     exempt: set[Box] = field(default_factory=set)  # the holders that owe no reply
     is_for_everyone: bool = False
+    parent: Row | None = None  # the message that it answers
 
 
 class Addressing:
@@ -81,6 +90,7 @@ class Addressing:
         exemptions: Exemptions,
         find: Finder,
         filing: Filing,
+        rules: TaskRules,
         live_sessions: Callable[[], Iterable[Box]],
     ) -> None:
         self._config = config
@@ -88,6 +98,7 @@ class Addressing:
         self._exemptions = exemptions
         self._find = find
         self._filing = filing
+        self._rules = rules
         self._live_sessions = live_sessions
 
     def plan(self, sender: Box, target: Target, request: SendRequest) -> Plan:
@@ -110,13 +121,54 @@ class Addressing:
         for name in ("Subject", "Topic", "Tags", "Status", "Priority", "Expect"):
             if value := given.get(name.lower()):
                 fields[name] = value.lower() if name in ("Priority", "Expect") else value
+        if target.verb in _STATUS_OF_VERB:
+            fields["Status"] = _STATUS_OF_VERB[target.verb]
+        turn_with = None
+        if given or basis.parent:
+            recipients, turn_with = self._apply_rules(sender, basis, given, fields, recipients)
         names = (each if isinstance(each, str) else each.name for each in recipients)
         fields["Memoryfs-Recipients"] = ", ".join(names)
         if basis.is_for_everyone:
             fields[EVERYONE_FIELD] = "yes"
         recipe = Recipe(fields, request.kept, request.body_start, request.is_mime)
-        exempt = _exempt(sender, basis) if fields.get("Expect") else set()
-        return Plan(sender, recipients, recipe, exempt)
+        exempt = _exempt(sender, basis) if fields.get("Expect") == "reply" else set()
+        return Plan(sender, recipients, recipe, exempt, turn_with)
+
+    def _apply_rules(
+        self,
+        sender: Box,
+        basis: _Basis,
+        given: dict[str, str],
+        fields: Fields,
+        recipients: list[Recipient],
+    ) -> tuple[list[Recipient], Box | None]:
+        """Add the headers of a task, a closing reply or held mail to `fields`.
+
+        Returns the recipients, and the box with which the send is a round trip in itself.
+        """
+        rules, turn_with = self._rules, None
+        expect, is_held = fields.get("Expect"), "hold-until" in given or "hold-for" in given
+        if "Supersedes" in fields:
+            if is_held or (expect == "task") != (basis.fields["Expect"] == "task"):
+                cause = "a correction cannot change a hold, or whether the message is a task"
+                raise Refusal(errno.EINVAL, f"{cause}; withdraw it and send a new one")
+            return recipients, None
+        if expect == "task":
+            fields |= rules.posting(basis.to)
+            board = basis.to[0]
+            assert isinstance(board, Box)
+            if board.is_board:
+                recipients = _expanded(sender, basis.cc, [board])
+            if rules.is_working_for(sender, board):
+                turn_with = board
+        elif basis.parent and not expect and fields.get("Status", "").lower() != "progress":
+            fields |= rules.closing(sender, basis.parent, recipients)
+        if is_held:
+            fields |= rules.holding(sender, given)
+            recipients = basis.to + basis.cc  # Groups are expanded at delivery.
+            if sender in recipients:
+                turn_with = sender
+        return recipients, turn_with
 
     def recipients(self, sender: Box, target: Target) -> list[Recipient]:
         """Return the recipients that the file's name gives, before any header is known."""
@@ -126,7 +178,8 @@ class Addressing:
         """Return where a plain reply goes. `Reply-To` is heeded only in mail from outside."""
         record = row.record
         if row.author == sender.number:
-            return list(record["to"])
+            holder = self._rules.holder_of(row)
+            return [holder.name] if holder else list(record["to"])
         wanted = self.header_block(row).fields.get("reply-to", "") if record["external"] else ""
         return list(headers.addresses(wanted)) or [record["from"].removesuffix(EXTERNAL)]
 
@@ -196,19 +249,27 @@ class Addressing:
             return self._correction(sender, self._find.named(sender, target.argument))
         if target.verb:
             return self._reply(
-                sender, self._find.named(sender, target.argument), target.verb == "all"
+                sender, self._answered(sender, target.argument), target.verb == "all"
             )
         if pointer := given.get("supersedes") or given.get("x-supersedes"):
             if row := self.pointed_at(sender, pointer):
                 return self._correction(sender, row)
             raise Refusal(errno.ENXIO, f"{sender.name} holds no message {quoted(pointer)}")
-        fields = {}
+        fields, row = {}, None
         if pointer := given.get("in-reply-to", ""):
             row = self.pointed_at(sender, pointer)
             fields = self._threading(sender, row) if row else {"In-Reply-To": bracketed(pointer)}
         if references := headers.message_ids(given.get("references", "")):
             fields["References"] = " ".join(f"<{each}>" for each in references)
-        return _Basis(fields)
+        return _Basis(fields, parent=row)
+
+    def _answered(self, sender: Box, name: str) -> Row:
+        try:
+            return self._find.named(sender, name)
+        except Refusal as refusal:
+            if refusal.code == errno.ENXIO:
+                self._rules.check_answerable(sender, name)
+            raise
 
     def _threading(self, box: Box, row: Row) -> Fields:
         references = self._references(mime.read_head(self._find.path_of(row)), row)
@@ -237,7 +298,7 @@ class Addressing:
         else:
             to = [self._recipient(each) for each in addresses]
         cc = self._reachable(sender, record["to"] + record["cc"]) if to_all else []
-        return _Basis(fields, to, cc)
+        return _Basis(fields, to, cc, parent=row)
 
     def _correction(self, sender: Box, row: Row) -> _Basis:
         if row.author != sender.number or row.origin == Origin.NOTES:
@@ -255,18 +316,22 @@ class Addressing:
             "Topic": head.topic,
             "Tags": ", ".join(head.tags),
             "Priority": priority_name(head.priority),
-            "Expect": "reply" if head.expects_reply else "",
+            "Expect": row.record.get("expect", ""),
+            "Status": "progress" if row.is_progress else "",
             "In-Reply-To": parent.message_id and f"<{parent.message_id}>{comment}",
             "References": self._references(head, row),
             "Supersedes": f"<{row.message_id}> ({row.id})",
         }
+        if row.place == Place.HELD:  # The new version waits in its place.
+            fields["Memoryfs-Hold"] = " ".join(head.hold)
+            named = (self._boxes.get(name) or name for name in head.recipients)
+            return _Basis(fields, holders=list(named))
         boxes = self._boxes.by_number
-        copies = self._find.holders(row.id)
+        copies = list(filter(self._rules.concerns, self._find.holders(row.id)))
         holders: list[Recipient] = [boxes[each.box] for each in copies]
         exempt = {boxes[each.box] for each in copies if self._exemptions.covers(each.id, each.box)}
         # A box that is being rebuilt holds it without having a row for it.
-        named = map(self._boxes.get, head.recipients)
-        holders += [box for box in named if box and box.unsettled]
+        holders += [box for box in map(self._boxes.get, head.recipients) if box and box.unsettled]
         holders += [self._recipient(each) for each in head.recipients if "@" in each]
         return _Basis(fields, holders=holders, exempt=exempt)
 

@@ -19,11 +19,12 @@ from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.exemptions import Exemptions
 from memoryfs.catalog.finding import Finder
-from memoryfs.catalog.rows import Row
+from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats import compose, mime
 from memoryfs.formats.headers import OPERATOR_FIELD, blank_line
 from memoryfs.formats.send_request import (
     SendRequest,
+    Target,
     has_header_lines,
     is_blank,
     parse_request,
@@ -35,6 +36,7 @@ from memoryfs.runtime import workers
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.sending.addressing import Addressing, Plan, Recipient
 from memoryfs.sending.retries import Retries, Retry
+from memoryfs.sending.task_rules import TaskRules
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +79,7 @@ class Sending:
         groups: Groups,
         addressing: Addressing,
         retries: Retries,
+        rules: TaskRules,
         nursery: trio.Nursery,
     ) -> None:
         self._config = config
@@ -91,6 +94,7 @@ class Sending:
         self._groups = groups
         self._addressing = addressing
         self._retries = retries
+        self._rules = rules
         self._nursery = nursery
         self._reworded: set[str] = set()  # the ids whose latest retry had another text
 
@@ -100,7 +104,11 @@ class Sending:
         if target.verb or not target.is_whole:
             recipients = self._addressing.recipients(box, target)
             if not target.is_whole and target.verb != "fix":  # Headers may yet exempt the others.
-                self._check_guard(box, recipients)
+                try:
+                    self._check_guard(box, recipients)
+                except Refusal:
+                    if not self._may_be_work(box, target):
+                        raise
 
     def check_start(self, box: Box, name: str, start: bytes) -> bool:
         """Refuse what the first bytes show to be wrong. True once no more headers can follow."""
@@ -111,6 +119,8 @@ class Sending:
                 self._plan(box, name, start)
             return is_complete
         if not has_header_lines(lines):
+            if lines and self._guard.has_stopped(box):  # It is no task after all.
+                self._plan(box, name, lines)
             return is_long or bool(lines)
         plan = self._plan(box, name, start if is_long else lines)
         return is_long or not isinstance(plan, Plan) or plan.recipe.body_start < len(lines)
@@ -170,7 +180,10 @@ class Sending:
             return []
         boxes = [self._boxes.by_number[each.box] for each in self._find.holders(row.id)]
         reworded = [_reworded(row.id)] if row.id in self._reworded else []
-        return reworded + self._groups.warnings(boxes, sender)
+        if row.supersedes:
+            return reworded + self._groups.warnings(boxes, sender)
+        unclosed = self._rules.warnings(sender, row.id, row.parent_id, row.is_progress)
+        return reworded + unclosed + self._groups.warnings(boxes, sender)
 
     async def on_disk(self, accepted: AcceptedSend) -> str:
         """Wait until the message would survive a power cut, and return its id."""
@@ -189,6 +202,8 @@ class Sending:
         plan = self._addressing.plan(box, target_of(f"fix:{newest.id}"), SendRequest())
         fields = plan.recipe.fields | {"Status": "withdrawn", "Expect": ""}
         fields["Subject"] = f"Withdrawn: {newest.id}"
+        if newest.place == Place.HELD:  # Nobody has it, so nobody is told.
+            fields |= {"Memoryfs-Hold": "", "Memoryfs-Recipients": ""}
         body = f"{box} has withdrawn the message {newest.id}. Do not act on it.\n"
         self._delivery.deliver(compose.plain_message(fields, body.encode()))
 
@@ -226,9 +241,19 @@ class Sending:
         plan = self._addressing.plan(box, target, request)
         if is_operators:
             plan.recipe.fields[OPERATOR_FIELD] = "yes"
-        elif plan.counts_for_guard:
+            return plan
+        if plan.turn_with:
+            self._guard.check_turn(box, plan.turn_with, self._config.settings.turn_limit)
+        if plan.counts_for_guard:
             self._check_guard(box, plan.recipients)
         return plan
+
+    def _may_be_work(self, box: Box, target: Target) -> bool:
+        """Whether a file of this name is likely to post or close a task, which no guard stops."""
+        if target.verb:
+            return not self._addressing.plan(box, target, SendRequest()).counts_for_guard
+        addressed = self._boxes.get(target.argument)
+        return addressed is not None and addressed.is_board
 
     def _check_guard(self, sender: Box, recipients: list[Recipient]) -> None:
         self._guard.check(sender, recipients, self._config.settings.turn_limit)
@@ -237,20 +262,29 @@ class Sending:
         self, accepted: AcceptedSend, plan: Plan, staged: bytes, summary: mime.Summary, stamp: int
     ) -> None:
         """Deliver a staged message, and record who owes no reply and what the guard counts."""
-        if summary.head.expects_reply:
+        head = summary.head
+        if head.expects_reply and not head.is_task and not head.is_held:
             exempt = [*plan.exempt, *self._groups.staffed(plan.boxes, plan.sender)]
             self._exemptions.add(summary.id, (box for box in exempt if box.exists))
         self._delivery.commit(staged, summary, stamp, accepted.path)
         accepted.id = summary.id
+        if plan.turn_with and not plan.is_operators:
+            self._guard.count_turn(plan.sender, plan.turn_with)
         if plan.is_operators:
             for recipient in plan.recipients:
                 self._guard.human_spoke(recipient)
         elif plan.counts_for_guard:
             self._guard.sent(plan.sender, plan.recipients)
         if not accepted.seen:
-            for warning in self._groups.warnings(plan.boxes, plan.sender):
+            for warning in self._warnings_at_send(plan, summary):
                 with suppress(Refusal):  # A full disk must not turn a send into a refusal.
                     self._pagers.of(plan.sender).notify(warning)
+
+    def _warnings_at_send(self, plan: Plan, summary: mime.Summary) -> list[str]:
+        if not (summary.head.parent.id or summary.head.is_held):  # This spares a lookup.
+            return self._groups.warnings(plan.boxes, plan.sender)
+        row = self._find.get(plan.sender, summary.id)
+        return self.warnings(plan.sender, row) if row else []
 
     def _repeat(self, accepted: AcceptedSend, retry: Retry, is_reworded: bool) -> None:
         """Answer a retry with the first id. A text that differs is kept like a refused one."""

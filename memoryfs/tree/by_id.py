@@ -2,14 +2,14 @@
 
 import errno
 import os
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import ClassVar
 
-from memoryfs.attention.framing import framed
-from memoryfs.attention.overview import receipts_text
+from memoryfs.attention.overview import receipt, receipts_text
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
-from memoryfs.catalog.rows import Record, Row
+from memoryfs.boxes.task_records import State
+from memoryfs.catalog.rows import Place, Record, Row
 from memoryfs.catalog.views import View
 from memoryfs.formats import mime
 from memoryfs.runtime import workers
@@ -22,6 +22,7 @@ from memoryfs.tree.node import Entries, Handle, Node, Symlink
 from memoryfs.tree.one_message import AnswerReader
 from memoryfs.tree.readers import ReaderFile
 from memoryfs.tree.services import Services
+from memoryfs.tree.tasks import Pick, TaskOnBoard, task_file, with_framed
 
 
 class WholeMessage(MessageFile):
@@ -64,17 +65,17 @@ class Raw(MessageFile):
 
 
 class Quoted(Snapshot):
-    """The file `quoted`: the message framed as `next` shows it."""
+    """The files `quoted` and `after`: some messages, framed as `next` shows them."""
 
-    def __init__(self, folder: "Message") -> None:
+    def __init__(self, folder: "Message", rows: Callable[[], list[Row]]) -> None:
         super().__init__(lambda: self._framed)
         self._folder = folder
+        self._rows = rows
         self._framed: workers.Data = b""
 
     async def refresh(self) -> None:
-        row = self._folder.row()
-        self._framed = await framed(
-            row, self._folder.services.find.path_of(row), self._folder.pager.folder
+        self._framed = await with_framed(
+            self._folder.services, self._folder.pager, b"", self._rows()
         )
         await super().refresh()
 
@@ -184,11 +185,14 @@ class Message(RowFolder):
         ),
         "replies": lambda f: Replies(f.services, f.box, f.row()),
         "thread": lambda f: Symlink(lambda: f"../../by-thread/{thread_name(f.services, f.row())}"),
-        "quoted": Quoted,
+        "quoted": lambda f: Quoted(f, lambda: [f.row()]),
+        "after": lambda f: Quoted(f, lambda: f.services.boards.awaited_answers(f.row())),
+        "task": lambda f: task_file(f.services, f.row().id),
         "stop-reason": lambda f: Snapshot(f.stop_reason),
     }
     one_for_each_reader: ClassVar[Table] = {
         ".answer": lambda f: ReaderFile(f, AnswerReader, f.row().id),
+        "pick": lambda f: ReaderFile(f, Pick, f.row().id),
     }
 
     async def catch_up_across_boxes(self) -> None:
@@ -204,7 +208,16 @@ class Message(RowFolder):
         return "".join(f"{line}\n" for line in lines)
 
     def receipts(self) -> list[Record]:
-        return self.services.overview.receipt_records(self.box, self.row())
+        row = self.row()
+        if row.place == Place.HELD:
+            waits = {"owes": bool(row.expects_reply), "state": "unknown"}
+            return [receipt(row.id, name, "held", row.stamp) | waits for name in row.record["to"]]
+        records = self.services.overview.receipt_records(self.box, row)
+        task = self.services.boards.records.get(row.id) if row.expects_reply else None
+        if task and task.id == row.id and task.state == State.OPEN:  # Its board owes for it.
+            board = self.services.boxes.by_number[task.board].name
+            return [each | {"owes": each["box"] == board} for each in records]
+        return records
 
 
 class ById(BoxFolder):
@@ -215,9 +228,16 @@ class ById(BoxFolder):
             row = self.services.find.named(self.box, name)
         except Refusal as refusal:
             if refusal.code == errno.ENXIO:
-                return None
+                return self._task_on_board(name)
             self.pager.errors.add("by-id", refusal)
             raise
         if name == row.id:
             return Message(self.services, self.box, row)
         return self.services.keep((self, name, row.id), lambda: Symlink(lambda: row.id))
+
+    def _task_on_board(self, name: str) -> Node | None:
+        try:
+            id = self.services.boards.named(self.box, name).id
+        except Refusal:
+            return None
+        return self.services.keep((self, id), lambda: TaskOnBoard(self.services, self.box, id))

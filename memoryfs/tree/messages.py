@@ -4,6 +4,7 @@ import errno
 from collections.abc import Callable, Iterator
 from typing import ClassVar
 
+from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Place, Row, header_text, id_in
@@ -16,6 +17,8 @@ from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Bytes, Snapshot, refuse_writing
 from memoryfs.tree.node import Entries, Folder, Handle, Node
 from memoryfs.tree.services import Services
+
+MESSAGE_SIZE = 128 * limits.MIB  # an upper bound, for files that give a framed message
 
 _USUAL_READ = 8192  # bytes that a program such as `head` asks for
 _SPARE_ROWS = 8  # in case the first rows are shorter than the average
