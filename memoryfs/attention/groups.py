@@ -49,7 +49,7 @@ class Groups:
             box
             for box in boxes
             if box.is_project
-            and any(self._works_in(box, member) for member in box.members - {sender})
+            and any(self.works_in(box, member) for member in box.members - {sender})
         ]
 
     def warnings(self, boxes: list[Box], sender: Box) -> list[str]:
@@ -57,7 +57,7 @@ class Groups:
         lines, staffed = [], self.staffed(boxes, sender)
         for box in boxes:
             if box.is_project and box not in staffed:
-                other = "other " if self._works_in(box, sender) else ""
+                other = "other " if self.works_in(box, sender) else ""
                 lines.append(f"{box} has no {other}live session; the next one gets the message")
             elif self._is_deserted(box, sender):
                 lines.append(f"{box} has no member to read the message, which stays in its box")
@@ -69,7 +69,7 @@ class Groups:
         has_sent = self._catalog.count(box.number, Place.SENT)  # Then somebody uses it.
         return box.was_group and not box.is_project and not has_sent
 
-    def _works_in(self, project: Box, box: Box) -> bool:
+    def works_in(self, project: Box, box: Box) -> bool:
         """Whether the box's latest session is one of the project's, and no mere subscriber."""
         session = self._records.latest(box.properties.session)
         return session is not None and session.project == project.number
@@ -77,7 +77,7 @@ class Groups:
     def member_joined(self, event: MemberJoined) -> None:
         """Give a session that joins its project the mail that has been waiting there."""
         group, member = event.group, event.member
-        if group.is_project and self._works_in(group, member):
+        if group.is_project and self.works_in(group, member):
             with surviving(f"the mail that waits in {group}"):  # It then waits for the next.
                 self._hand_over(group, member)
 
@@ -89,6 +89,8 @@ class Groups:
         until = recent[0].stamp if recent and not project.unsettled else since
         for row in reversed(recent):
             if row.record.get("status") == "withdrawn" or self._has_had(project, row):
+                continue
+            if row.record.get("expect") == "task":  # It stays on the board.
                 continue
             if row.author == box.number:  # It is meant for another session than this.
                 until = min(until, row.stamp - 1)
@@ -103,7 +105,7 @@ class Groups:
         named = self._addressed(row)
         for copy in self._find.holders(row.id):
             box = self._boxes.by_number[copy.box]
-            if self._works_in(project, box) and not (box in named and copy.unread):
+            if self.works_in(project, box) and not (box in named and copy.unread):
                 return True
         return False
 

@@ -54,6 +54,11 @@ class Box:
         """Whether it stands for a project's sessions, without being one's own box."""
         return bool(self.properties.project) and not self.has_had_reader
 
+    @property
+    def is_board(self) -> bool:
+        """Whether a task for it waits in its tasks/ until a member takes it."""
+        return self.is_group or self.was_group or self.is_project
+
     def locate(self, name: str) -> None:
         """Set the box's name, and the paths that follow from it."""
         self.name = name

@@ -75,6 +75,23 @@ CREATE TABLE reservations (
     box REFERENCES boxes ON DELETE CASCADE, path TEXT, why TEXT, stamp INTEGER,
     PRIMARY KEY (box, path)) WITHOUT ROWID;
 """
+_TASKS_AND_HOLDS = """
+CREATE TABLE tasks (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, sender REFERENCES boxes ON DELETE CASCADE,
+    board INTEGER, priority INTEGER, state TEXT, is_shared INTEGER, holder INTEGER, former INTEGER,
+    round INTEGER, losses INTEGER, in_session INTEGER, thread INTEGER, pid INTEGER, born INTEGER,
+    answer TEXT, cause TEXT, changed INTEGER, serial INTEGER);
+CREATE INDEX tasks_by_board ON tasks (board, state, priority DESC, number);
+CREATE INDEX tasks_in_hand ON tasks (holder) WHERE state = 'taken';
+CREATE INDEX tasks_unfinished ON tasks (number) WHERE state IN ('held', 'open', 'taken');
+CREATE INDEX tasks_by_serial ON tasks (serial);
+CREATE TABLE task_versions (
+    id TEXT PRIMARY KEY, task INTEGER REFERENCES tasks ON DELETE CASCADE) WITHOUT ROWID;
+CREATE INDEX versions_by_task ON task_versions (task);
+CREATE TABLE holds (
+    id TEXT PRIMARY KEY, sender REFERENCES boxes ON DELETE CASCADE, until INTEGER, awaited TEXT,
+    named TEXT, told TEXT, is_released INTEGER);
+"""
 
 _STEPS = [
     _FORMAT_1,
@@ -83,6 +100,7 @@ _STEPS = [
     _PROJECTS,
     _OPERATOR_COPIES,
     _RESERVATIONS,
+    _TASKS_AND_HOLDS,
 ]
 
 

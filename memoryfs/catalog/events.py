@@ -11,6 +11,7 @@ class Change(StrEnum):
     """What happened to a message in one box. The values are the words in the box's `events`."""
 
     SENT = auto()
+    HELD = auto()
     READ = auto()
     UNREAD = auto()
     ARCHIVED = auto()

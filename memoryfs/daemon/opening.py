@@ -26,6 +26,8 @@ async def opened(home: Home, mount: str) -> AsyncIterator[Parts]:
             subscribe_for_recovery(parts)
             await _recover(parts)
             chores = subscribe_for_home(parts)
+            parts.tasks.recover()
+            parts.held.recover()
             nursery.start_soon(parts.watcher.run)
             nursery.start_soon(upkeep.repeat, chores)
             nursery.start_soon(upkeep.keep_committing, parts.catalog)

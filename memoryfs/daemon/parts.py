@@ -23,11 +23,13 @@ from memoryfs.boxes.doomed import DoomedPaths
 from memoryfs.boxes.exemptions import Exemptions
 from memoryfs.boxes.follows import Follows
 from memoryfs.boxes.handovers import Handovers
+from memoryfs.boxes.holds import Holds
 from memoryfs.boxes.operator_copies import OperatorCopies
 from memoryfs.boxes.receipts import Receipts
 from memoryfs.boxes.reservation_records import ReservationRecords
 from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.boxes.tag_changes import TagChanges
+from memoryfs.boxes.task_records import TaskRecords
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.debts import Debts
 from memoryfs.catalog.filing import Filing
@@ -65,6 +67,7 @@ from memoryfs.search.recall.upkeep import RecallIndex
 from memoryfs.sending.addressing import Addressing
 from memoryfs.sending.retries import Retries
 from memoryfs.sending.sending import Sending
+from memoryfs.sending.task_rules import TaskRules
 from memoryfs.sessions.before_tool import BeforeTool
 from memoryfs.sessions.block_notices import BlockNotices
 from memoryfs.sessions.briefing import Briefing
@@ -78,10 +81,16 @@ from memoryfs.sessions.projects import Projects
 from memoryfs.sessions.roster import Roster
 from memoryfs.sessions.sessions import Sessions
 from memoryfs.sessions.worktrees import Worktrees
+from memoryfs.team.boards import Boards
 from memoryfs.team.halts import Halts
+from memoryfs.team.held_mail import HeldMail
+from memoryfs.team.loops import Loops
+from memoryfs.team.offers import Offers
 from memoryfs.team.operator import Operator
 from memoryfs.team.recent_edits import RecentEdits
 from memoryfs.team.reservations import Reservations
+from memoryfs.team.task_mail import TaskMail
+from memoryfs.team.tasks import Tasks
 from memoryfs.tree.services import Services
 from memoryfs.triggers.post_new import PostNew
 from memoryfs.triggers.relay import Relay
@@ -109,6 +118,7 @@ class Parts:
         self._build_maildirs()
         self._build_notes_and_search()
         self._build_attention()
+        self._build_tasks()
         self._build_sessions()
         self._build_sending()
         self._build_triggers()
@@ -125,6 +135,8 @@ class Parts:
         self.tag_changes = TagChanges(self.database)
         self.exemptions = Exemptions(self.database)
         self.operator_copies = OperatorCopies(self.database)
+        self.task_records = TaskRecords(self.database)
+        self.holds = Holds(self.database)
         self.handovers = Handovers(self.database)
         self.receipts = Receipts(self.database)
         self.follows = Follows(self.database, self.boxes)
@@ -150,6 +162,8 @@ class Parts:
             self.history,
             self.tags,
             self.exemptions,
+            self.task_records,
+            self.holds,
             self.operator_copies,
             self.bus,
             self.config.domain,
@@ -165,6 +179,7 @@ class Parts:
             self.filing,
             self.spool,
             self.operator_copies,
+            self.bus,
         )
         self.marks = Marks(
             self.syncer,
@@ -180,7 +195,9 @@ class Parts:
             self.home, self.boxes, self.inventory, self.scanner, self.bus, self.nursery
         )
         self.freshness = Freshness(self.watcher)
-        self.lifecycle = BoxLifecycle(self.home, self.boxes, self.catalog, self.watcher, self.bus)
+        self.lifecycle = BoxLifecycle(
+            self.home, self.boxes, self.holds, self.catalog, self.watcher, self.bus
+        )
         self.recovery = Recovery(
             self.boxes,
             self.catalog,
@@ -264,6 +281,39 @@ class Parts:
         )
         self.operator = Operator(self.boxes, self.lifecycle, self.pagers, self.bus)
 
+    def _build_tasks(self) -> None:
+        self.boards = Boards(self.boxes, self.task_records, self.find, self.views, self.groups)
+        self.task_mail = TaskMail(self.boxes, self.task_records)
+        self.tasks = Tasks(
+            self.boxes,
+            self.catalog,
+            self.find,
+            self.delivery,
+            self.marks,
+            self.pagers,
+            self.boards,
+            self.bus,
+        )
+        self.loops = Loops(self.task_records, self.tasks)
+        self.offers = Offers(self.boxes, self.pagers, self.boards)
+        self.held = HeldMail(
+            self.syncer,
+            self.boxes,
+            self.holds,
+            self.exemptions,
+            self.find,
+            self.views,
+            self.filing,
+            self.delivery,
+            self.freshness,
+            self.pagers,
+            self.groups,
+            self.boards,
+            self.task_mail,
+            self.bus,
+            self.nursery,
+        )
+
     def _build_sessions(self) -> None:
         self.projects = Projects(self.boxes, self.checkouts)
         self.roster = Roster(self.boxes, self.records, self.lifecycle, self.projects)
@@ -313,8 +363,15 @@ class Parts:
         self.identity = Identity(self.boxes, self.records, self.sessions)
 
     def _build_sending(self) -> None:
+        self.rules = TaskRules(self.boxes, self.task_records, self.holds, self.find)
         self.addressing = Addressing(
-            self.config, self.boxes, self.exemptions, self.find, self.filing, self.sessions.boxes
+            self.config,
+            self.boxes,
+            self.exemptions,
+            self.find,
+            self.filing,
+            self.rules,
+            self.sessions.boxes,
         )
         self.retries = Retries(self.boxes, self.find, self.filing, self.addressing)
         self.sending = Sending(
@@ -330,6 +387,7 @@ class Parts:
             self.groups,
             self.addressing,
             self.retries,
+            self.rules,
             self.nursery,
         )
 
@@ -360,7 +418,7 @@ class Parts:
             Debts(self.catalog),
             self.pagers,
             self.guard,
-            lambda box: [],
+            self.tasks.in_hand,
         )
         self.absences = Absences(
             self.boxes, self.find, self.ringing, self.pagers, self.wakes.is_set
@@ -440,6 +498,10 @@ class Parts:
             who=self.who,
             absences=self.absences,
             sending=self.sending,
+            boards=self.boards,
+            tasks=self.tasks,
+            loops=self.loops,
+            held=self.held,
             sessions=self.sessions,
             hooks=self.hooks,
             reservations=self.reservations,

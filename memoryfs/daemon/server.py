@@ -27,6 +27,7 @@ from memoryfs.daemon.exit_status import CANNOT_START
 from memoryfs.daemon.opening import opened
 from memoryfs.daemon.subscriptions import subscribe_for_mount
 from memoryfs.fuse.serving import serve
+from memoryfs.runtime.wall_clock import WallClock
 from memoryfs.tree.root import Root
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,9 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
         nursery.start_soon(upkeep.repeat, subscribe_for_mount(parts))
         parts.halts.review()
         parts.wakes.start()
+        parts.loops.start()
+        nursery.start_soon(parts.offers.run)
+        nursery.start_soon(parts.held.run, WallClock())
         with suppress(OSError):  # By this, a hook sees that the server is frozen.
             Path(home.server_pid).write_text(f"{os.getpid()}\n")
         _clear_mount_point(home, mount, parts.boxes, parts.pagers)

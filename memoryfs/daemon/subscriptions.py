@@ -10,11 +10,14 @@ from memoryfs.daemon.upkeep import Chore
 from memoryfs.maildirs.events import (
     BoxRemoved,
     BoxRenamed,
+    Committed,
     ConfigFileChanged,
+    Delivered,
     HaltMarksChanged,
     MaildirFailed,
 )
 from memoryfs.team.operator import OperatorNotified
+from memoryfs.team.task_events import LastTaskFinished, TaskFailed, TaskMoved, TaskOpened
 
 
 def subscribe_for_recovery(parts: Parts) -> None:
@@ -22,6 +25,7 @@ def subscribe_for_recovery(parts: Parts) -> None:
     on = parts.bus.subscribe
     on(ConfigFileChanged, lambda event: parts.config.reload())
     on(MailChanged, parts.marks.record_receipt, parts.marks.confirm_by_reply)
+    on(Committed, parts.task_mail.committed, parts.held.committed)
     on(MailChanged, parts.recall_index.mail_changed)
 
 
@@ -37,6 +41,7 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
     on(SettingsChanged, pagers.settings_changed)
     on(MemberJoined, groups.member_joined)
     on(GroupGotReader, groups.group_got_reader)
+    _subscribe_tasks(parts)
     on(OperatorAddressed, parts.operator.addressed)
     on(LoopStopped, parts.operator.loop_stopped)
     return [
@@ -45,6 +50,21 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
         pagers.write_event_logs,
         parts.guard.forget_old,
     ]
+
+
+def _subscribe_tasks(parts: Parts) -> None:
+    on, tasks, held, offers = parts.bus.subscribe, parts.tasks, parts.held, parts.offers
+    on(Delivered, tasks.delivered)
+    on(MailReceived, held.mail_received)
+    on(MailChanged, tasks.mail_changed, held.mail_changed)
+    on(BoxRemoved, tasks.box_removed, held.box_removed)
+    on(StateReported, tasks.state_reported, offers.state_reported)
+    on(MemberJoined, offers.member_joined)
+    on(TaskOpened, offers.task_opened)
+    on(TaskMoved, offers.task_moved)
+    on(LastTaskFinished, offers.last_task_finished)
+    on(LastTaskFinished, lambda event: parts.reservations.end_all(event.holder))
+    on(TaskFailed, lambda event: parts.operator.notify(event.news))
 
 
 def subscribe_for_mount(parts: Parts) -> list[Chore]:
@@ -59,4 +79,4 @@ def subscribe_for_mount(parts: Parts) -> list[Chore]:
     on(StateReported, parts.block_notices.state_reported)
     on(SettingsChanged, wakes.settings_changed)
     on(OperatorNotified, lambda event: wakes.wake_for_notice(event.box, event.text))
-    return [parts.block_notices.review, wakes.review_all, parts.relay.look]
+    return [parts.block_notices.review, wakes.review_all, parts.relay.look, parts.loops.patrol]

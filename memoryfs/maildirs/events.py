@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from memoryfs.boxes.box import Box
+from memoryfs.formats.headers import Head
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,22 @@ class BoxRemoved:
     """Event: a box no longer exists."""
 
     box: Box
+
+
+@dataclass(frozen=True)
+class Committed:
+    """Event: a message that may change a task or a hold is in the maildirs, but not yet filed.
+
+    After a crash it may be published again. A subscriber that raises undoes the delivery.
+    """
+
+    id: str
+    head: Head
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """Event: such a message has been filed, or held mail has reached its recipients."""
+
+    id: str
+    head: Head

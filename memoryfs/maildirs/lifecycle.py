@@ -8,6 +8,7 @@ from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.holds import Holds
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.maildirs.events import BoxRemoved, BoxRenamed
 from memoryfs.maildirs.watcher import Watcher
@@ -17,10 +18,17 @@ class BoxLifecycle:
     """Keeps a box's record, folders, watches and rows in step when it comes, moves or goes."""
 
     def __init__(
-        self, home: Home, boxes: Boxes, catalog: Catalog, watcher: Watcher, bus: EventBus
+        self,
+        home: Home,
+        boxes: Boxes,
+        holds: Holds,
+        catalog: Catalog,
+        watcher: Watcher,
+        bus: EventBus,
     ) -> None:
         self._home = home
         self._boxes = boxes
+        self._holds = holds
         self._catalog = catalog
         self._watcher = watcher
         self._bus = bus
@@ -43,6 +51,8 @@ class BoxLifecycle:
             return "an attached maildir"
         if os.path.exists(self._home.halt_mark(box.number)):
             return "a halt"
+        if self._holds.names(box):
+            return "a place for held mail that is addressed to it"
         has_files = any(files for _, _, files in os.walk(box.folders))
         return "drafts" if has_files else ""
 

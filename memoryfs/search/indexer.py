@@ -34,6 +34,7 @@ _PLACE_TAGS: dict[int, str] = {
     Place.INBOX: "inbox",
     Place.ARCHIVE: "archived",
     Place.SENT: "sent",
+    Place.HELD: "held",
     Place.MEMORY: "memory",
 }
 # notmuch needs a capital in a custom prefix such as Topic:. Quoted phrases are left alone.

@@ -32,6 +32,7 @@ from memoryfs.tree.recall import BoxRecall
 from memoryfs.tree.refusal_file import RefusalFile
 from memoryfs.tree.services import Services
 from memoryfs.tree.shared_notes import GlobalFolder, ProjectFolder
+from memoryfs.tree.tasks import Board, Pick
 
 README = files(__package__).joinpath("README.txt").read_text()
 _BELLS = [f".doorbell-{number:02d}" for number in range(64)]
@@ -120,6 +121,8 @@ class BoxRoot(BoxFolder):
         **_mail("sent", _place(Place.SENT)),
         **_mail("owed", Views.owed, on_remove="archive"),
         **_mail("waiting", Views.waiting),
+        **_mail("held", _place(Place.HELD)),
+        "tasks": lambda f: Board(f.services, f.box),
         "by-thread": lambda f: ByThread(f.services, f.box),
         "by-tag": lambda f: ByTag(f.services, f.box),
         "search": lambda f: Search(f.services, f.box),
@@ -148,6 +151,7 @@ class BoxRoot(BoxFolder):
         "next": lambda f: ReaderFile(f, readers.Next),
         "take": lambda f: ReaderFile(f, Take),
         "job": JobFile,
+        "pick": lambda f: ReaderFile(f, Pick),
         "changed": lambda f: ReaderFile(f, readers.Changed),
         "receipts": lambda f: ReaderFile(f, readers.NewReceipts),
     }

@@ -32,6 +32,9 @@ def box_verbs(folder: BoxFolder) -> dict[str, Verb]:
         "withdraw": Verb(
             "ID", partial(folder.services.sending.withdraw, folder.box), least=1, most=1
         ),
+        "unhold": Verb("ID", partial(folder.services.held.unhold, folder.box), least=1, most=1),
+        "pick": Verb("ID", partial(_pick, folder), least=1, most=1),
+        "give": Verb("ID BOX", partial(folder.services.tasks.give, folder.box), least=2, most=2),
         "state": Verb(f"{'|'.join(_STATES)} [SECONDS]", partial(_state, folder), least=1, most=2),
         "about": Verb("TEXT", partial(_about, folder)),
         "follow": Verb("BOX", partial(_follow, folder), least=1, most=1),
@@ -69,6 +72,10 @@ def _tag(folder: BoxFolder, *words: str) -> Iterator[None]:
     for row in _rows(folder, ids):
         folder.services.marks.tag(folder.box, row, changes)
         yield
+
+
+def _pick(folder: BoxFolder, id: str) -> None:
+    folder.services.tasks.pick(folder.box, id)
 
 
 def _state(folder: BoxFolder, state: str, seconds: str = "") -> None:

@@ -26,6 +26,7 @@ class Reader(Handle):
 
     is_listener = False
     size_bound = LINE_SIZE
+    opener = 0  # the thread that opened it
 
     def __init__(self, services: Services, pager: Pager, flags: int) -> None:
         self.services = services
@@ -216,6 +217,7 @@ class ReaderFile(Node):
         self.is_spent = True
         await self._folder.services.freshness.wait(self._folder.box)
         reader = self._reader = self._make(flags)
+        reader.opener = caller
         try:
             await reader.start()
         except BaseException:

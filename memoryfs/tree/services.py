@@ -38,7 +38,11 @@ from memoryfs.sending.sending import Sending
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
 from memoryfs.sessions.sessions import Sessions
+from memoryfs.team.boards import Boards
+from memoryfs.team.held_mail import HeldMail
+from memoryfs.team.loops import Loops
 from memoryfs.team.reservations import Reservations
+from memoryfs.team.tasks import Tasks
 from memoryfs.tree.node import Node
 
 N = TypeVar("N", bound=Node)
@@ -77,6 +81,10 @@ class Services:
     who: Who
     absences: Absences
     sending: Sending
+    boards: Boards
+    tasks: Tasks
+    loops: Loops
+    held: HeldMail
     sessions: Sessions
     hooks: Hooks
     reservations: Reservations

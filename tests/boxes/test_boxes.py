@@ -30,7 +30,7 @@ def test_layout(fs):
     assert ls(fs, ".") == ["README", "alice", "bob", "carol", "who"]
     files = {"README", "who", "status", "doorbell", "events", "errors", "reserved"}
     folders = {"outbox", "drafts", "unread", "inbox", "archive", "sent", "by-thread", "by-tag"}
-    folders |= {"owed", "waiting", "search", "recall", "members", "memory"}
+    folders |= {"owed", "waiting", "held", "tasks", "search", "recall", "members", "memory"}
     assert set(ls(fs, "bob")) == files | folders
     assert {name for name in ls(fs, "bob") if (fs / "bob" / name).is_dir()} == folders
     for name in ("next", "take", "last", "ctl", "by-id", ".superseded", "inbox/.list"):
