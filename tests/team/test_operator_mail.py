@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import pty
 import shutil
 
 from tests.harness import until
@@ -46,6 +47,16 @@ def test_the_address_and_the_reserved_names(fs):
     answer = tell(fs, "--re", question[:5], "yes")
     assert record(fs, "alice", answer)["in_reply_to"] == question
     assert record(fs, "alice", tell(fs, "alice", "--re", question, input="no"))["to"] == ["alice"]
+
+
+def test_on_a_terminal_message_mentions_tell(fs):
+    screen, terminal = pty.openpty()
+    for box, is_mentioned in ((HUMAN, True), ("alice", False)):
+        done = fs.run("message", "--box", box, "send", "bob", "stop", stdout=terminal)
+        assert ("memoryfs tell" in done.stderr) == is_mentioned
+    assert fs.run("message", "send", "bob", "from a script").stderr == ""
+    os.close(terminal)
+    os.close(screen)
 
 
 def test_an_older_box_keeps_the_name(fs):
