@@ -5,6 +5,8 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memoryfs.base.clock import now
+from memoryfs.formats import maildir
 from memoryfs_cli.client.compose import compose
 from tests.cli.users import finish, script
 from tests.harness import until
@@ -121,11 +123,10 @@ def test_the_sender_hears_of_a_reader_that_is_away_or_has_stalled(fs, alice, bob
     assert "bob is snoozed" in alice.run("message send bob two").stderr
 
     bob.box.control("state", "auto")
-    impatient = (
-        "from memoryfs_cli import message; from memoryfs_cli.common import views; "
-        "views.STALLED_SECONDS = 0; message.main()"
-    )
-    assert "bob has 3 unread" in alice.run(f"python -c '{impatient}' send bob three").stderr
+    old = maildir.unique_name(now() - 3600 * 1_000_000, maildir.id_of(b"Subject: old\n\n"))
+    (fs.home / "boxes/bob/tmp/old").write_text("Subject: old\n\n")
+    (fs.home / "boxes/bob/tmp/old").rename(fs.home / "boxes/bob/new" / old.decode())
+    assert "bob has 4 unread, the oldest for 1h" in alice.run("message send bob three").stderr
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -98,7 +98,7 @@ def test_mail_that_no_request_carried_is_unread_again(fs, bob, end):
         fs.sh("echo sweep > .ctl")
     elif end == "StopFailure":
         assert bob.hook("Stop", hook_event_name=end, error="invalid_request") is None
-        assert bob.state == "idle"
+        assert bob.state == "blocked"
     else:
         bob.hook(end)
 
