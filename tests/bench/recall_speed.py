@@ -66,9 +66,15 @@ def time_clients(bench, fs, project):
     (fs / "bob").mkdir()
     (fs / project.name / "members/bob").touch()
     server = Server(fs)
-    (seconds,) = medians(
-        bench.rounds, lambda: server.time_call("recall", {"question": next(questions)}, "note by")
-    )
+
+    def time_tool():
+        started = time.perf_counter()
+        result = server.ask("tools/call", name="recall", arguments={"question": next(questions)})
+        seconds = time.perf_counter() - started
+        assert result["content"][0]["text"].count("note by") == 5, result
+        return seconds
+
+    (seconds,) = medians(bench.rounds, time_tool)
     bench.row("MCP recall", seconds * 1000, "ms", most=20)
     server.process.communicate()
 
