@@ -91,3 +91,12 @@ def test_a_sender_is_warned_when_nothing_will_bring_the_mail(fs):
     id = fs.send("alice", "bob", "hello")
     output(listener)
     assert cat(fs, f"alice/by-id/{id}/warnings") == ""
+
+
+def test_the_task_in_hand_shows_at_the_root_and_its_failure_is_told(fs):
+    task = fs.send("alice", "bob", "Expect: task\nport the parser")
+    assert who(fs)["bob"]["about"] == f"task {task}: port the parser"
+    assert "parser" not in cat(fs, "carol/who")
+    fs.send("bob", f"fail:{task}", "no compiler")
+    assert who(fs)["bob"]["about"] == ""
+    assert f"notice: the task {task} on bob has failed" in cat(fs, "operator/next")
