@@ -3,9 +3,12 @@
 import json
 from dataclasses import asdict, dataclass, field
 
+from memoryfs.base import limits
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Place, Row
 
+_FEW_ROWS = 200
+_FEW_BYTES = 2 * limits.MIB
 _KEY = "recall backlog"
 _CURRENT = f"place <= {Place.MEMORY}"
 
@@ -38,8 +41,18 @@ class RecallBacklog:
     def size(self, through_seq: int | None = None) -> int:
         """Give how many rows wait, at most; with `through_seq`, not counting later ones."""
         end = self.last_seq if through_seq is None else through_seq
-        gaps = [*self.progress.gaps, [self.progress.through + 1, end]]
-        return sum(max(0, min(last, end) - first + 1) for first, last in gaps)
+        return sum(max(0, min(last, end) - first + 1) for first, last in self._all_gaps())
+
+    def is_large(self) -> bool:
+        """Whether more waits than a question should wait for."""
+        if self.size() > _FEW_ROWS:
+            return True
+        query = "SELECT total(min(body_size, ?)) FROM mail WHERE seq BETWEEN ? AND ?"
+        sizes = (self._catalog.value(query, limits.RECALLED_BYTES, *g) for g in self._all_gaps())
+        return bool(sum(sizes) > _FEW_BYTES)
+
+    def _all_gaps(self) -> list[list[int]]:
+        return [*self.progress.gaps, [self.progress.through + 1, self.last_seq]]
 
     def take(self, most: int) -> tuple[list[int], list[tuple[int, str]]]:
         """Give the newest gap, and the seq and id of its newest rows. `shrink` follows."""

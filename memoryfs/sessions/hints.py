@@ -69,6 +69,11 @@ class Hints:
         if holder.has_session:
             self._context(holder).task = task
 
+    def defer(self, box: Box, prompt: str) -> None:
+        """Have a later hook give this prompt's hint, since its own can add nothing."""
+        if prompt and (scope := self._scope(box)):
+            self._nursery.start_soon(self._find_late, self._context(box), prompt, scope)
+
     async def text(self, box: Box, prompt: str = "") -> str:
         """Give the hint that is due, for a human's prompt if there is one; often it is empty."""
         context = self._context(box)

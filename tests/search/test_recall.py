@@ -104,6 +104,15 @@ def test_only_what_is_current_is_found_and_a_purge_leaves_no_trace(fs):
     assert ids(fs, "bob", "xqzvkjhunter bilby") == [shared]
 
 
+def test_a_message_is_found_again_when_its_correction_is_deleted(fs):
+    first = fs.send("alice", "bob", "the port is eighty\n")
+    correction = fs.send("alice", f"fix:{first}", "the port is ninety\n")
+    assert ids(fs, "bob", "port") == [correction]
+    for file in fs.home.glob(f"boxes/bob/*/*{correction}*"):
+        file.unlink()
+    assert ids(fs, "bob", "port") == [first]
+
+
 def test_a_project_covers_its_sessions_and_a_box_only_the_shared_notes(fs):
     first, second = Agent(fs).start(), Agent(fs).start()
     decision = fs.send(first.box, second.box, "retries use jitter\n")

@@ -94,14 +94,17 @@ class Child:
 
     async def _keep_process(self, task_status: trio.TaskStatus[trio.Process]) -> None:
         """Start the process, and end and reap it when its time is up or the server stops."""
+        arguments = self.arguments
         process = await trio.lowlevel.open_process(
-            [*self._command, *self.arguments],
+            [*self._command, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd="/",
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"},
         )
+        if arguments != self.arguments:  # They changed meanwhile, so the call must try again.
+            process.kill()
         self._process, self._lifetime = process, trio.CancelScope()
         try:
             with self._lifetime:

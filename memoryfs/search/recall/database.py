@@ -13,7 +13,7 @@ from memoryfs.search.recall.documents import MOST_PASSAGES
 ANY_OF = "IN (SELECT value FROM json_each(?))"
 AUDIENCE_SHIFT = 38
 POSITION_MASK = MOST_PASSAGES - 1
-_VERSION = 1  # Raise it with any change to the schema, to passages or to terms.
+_VERSION = 2  # Raise it with any change to the schema, to passages or to terms.
 _WORDS = "fts5(title, text, content='', tokenize='porter unicode61 remove_diacritics 2')"
 # BM25 gives no weight to a word that half of all texts have, which among two notes is every word.
 # So the index starts with a few texts of ordinary length that no audience holds.
@@ -25,7 +25,8 @@ _FILLER = "\n".join(
 _SCHEMA = f"""
 CREATE TABLE state (batches, model, unembedded);
 INSERT INTO state VALUES (0, '', 0);
-CREATE TABLE audiences (audience INTEGER PRIMARY KEY, boxes, is_notes, UNIQUE (boxes, is_notes));
+CREATE TABLE audiences (
+    audience INTEGER PRIMARY KEY, boxes, is_notes, passages, UNIQUE (boxes, is_notes));
 CREATE TABLE members (box, is_notes, audience, PRIMARY KEY (box, is_notes, audience)) WITHOUT ROWID;
 CREATE TABLE documents (
     serial INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER UNIQUE, id UNIQUE, note UNIQUE,

@@ -1,11 +1,15 @@
 """What runs in the model's process: turning text into vectors, with ONNX Runtime."""
 
+import re
+
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
-_MOST_TOKENS = 192
+_MOST_TOKENS = 128
 _FATAL_ONLY = 4
+# Symbols and long numbers mean little, but in code and logs they are a third of the model's work.
+_noise = re.compile(r"[\"#$%&()*+/:;<=>@\[\\\]^_`{|}~-]+|\.(?=\S)|\b\d[0-9a-f]{3,}\b")
 
 
 class Embedder:
@@ -28,7 +32,7 @@ class Embedder:
         return [self._vector(text) for text in texts]  # Batches need padding, and are no faster.
 
     def _vector(self, text: str) -> bytes:
-        tokens = self._tokenizer.encode(text)
+        tokens = self._tokenizer.encode(_noise.sub(" ", text))
         given = {
             "input_ids": tokens.ids,
             "attention_mask": tokens.attention_mask,

@@ -2,26 +2,22 @@
 
 import json
 import math
-from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from memoryfs.search.recall import database
-from memoryfs.search.recall.database import ANY_OF, AUDIENCE_SHIFT, document_of
+from memoryfs.search.recall.database import ANY_OF, document_of
 from memoryfs.search.recall.questions import Match, Question
-from memoryfs.search.recall.terms import terms_of
+from memoryfs.search.recall.words import CANDIDATES, Words
 
 if TYPE_CHECKING:
     from memoryfs.search.recall.vectors import Vectors
 
 _MEANING = 0.7  # its share of a score; a passage's words and its document's words share the rest
-_CANDIDATES = 150  # by words, of passages and of documents
-_CONSIDERED_TERMS = 96
-_MOST_TERMS = 24
-_MOST_MATCHES = 15_000  # BM25 takes about a microsecond for each
 _LEAST_COSINE = 0.15  # Below it, a passage that shares no word with the question is noise.
-_RELATED = 0.45  # the score from which a note is clearly related
-_RELATED_BY_WORDS = 0.6  # without a model: the share of a prompt's words that a passage must have
+_MEANING_IN_HINTS = 0.85
+_RELATED_BY_WORDS = 0.7  # without a model: the share of a prompt's words that a passage must have
 _REMEMBERED_SCOPES = 8
 
 
@@ -37,39 +33,35 @@ class Ranker:
         """Give the documents that answer the question best, best first."""
         with self._database:
             audiences = self._begin(question)
-            terms = self._telling_terms(question.text, audiences)
-            by_passage = self._bm25("passage_words", terms, audiences)
-            by_document = self._bm25("document_words", terms, audiences)
-            passages, documents = _shares_of_top(by_passage), _shares_of_top(by_document)
-            candidates = dict.fromkeys(documents, 0.0) | passages
+            passages, documents, shared = Words(self._database, question.text, audiences).bm25()
+            candidates = passages.keys() | documents.keys()
             cosines = self._cosines(question, audiences, candidates)
             meaning = _MEANING if cosines else 0.0
             top_cosine = max(cosines.values(), default=0.0)
             scores = {}
-            for passage in candidates.keys() | cosines.keys():
+            for passage in candidates | cosines.keys():
                 words = (passages.get(passage, 0) + documents.get(document_of(passage), 0)) / 2
                 # A passage that still waits for its vector is taken to mean what its words say.
-                cosine = cosines.get(passage, top_cosine * words)
+                cosine = cosines.get(passage, max(top_cosine, shared) * words)
                 if words or cosine >= _LEAST_COSINE:
-                    scores[passage] = meaning * max(cosine, 0) + (1 - meaning) * words
-            # Shares of the top score say nothing across scopes, so scale by how good the top is.
-            top = max(by_passage.values(), default=0.0)
-            strength = top / (top + len(terms)) if top else 0.0
-            scale = meaning + (1 - meaning) * strength
-            return self._matches({p: score * scale for p, score in scores.items()}, question.most)
+                    # Where even the best passage has few of the words, they are mostly chance.
+                    scores[passage] = meaning * max(cosine, 0) + (1 - meaning) * shared * words
+            return self._matches(scores, question.most)
 
     def related_notes(self, question: Question) -> list[Match]:
         """Give only the notes that are clearly related to the text, best first."""
         with self._database:
             audiences = self._begin(question)
-            shares = self._shares_of_words(question.text, audiences)
-            best = sorted(shares, key=shares.__getitem__, reverse=True)[:_CANDIDATES]
-            cosines = self._cosines(question, audiences, dict.fromkeys(best, 0.0))
+            words = Words(self._database, question.text, audiences)
+            shares, least = words.shares(), _least_related(words.passages_in_scope)
+            best = sorted(shares, key=shares.__getitem__, reverse=True)[:CANDIDATES]
+            cosines = self._cosines(question, audiences, best)
             scores = {p: shares[p] for p in best if p not in cosines}
             scores = {p: share for p, share in scores.items() if share >= _RELATED_BY_WORDS}
             for passage, cosine in cosines.items():
-                score = _MEANING * cosine + (1 - _MEANING) * shares.get(passage, 0)
-                if score >= _RELATED:
+                share = shares.get(passage, 0)
+                score = _MEANING_IN_HINTS * cosine + (1 - _MEANING_IN_HINTS) * share
+                if score >= least:
                     scores[passage] = score
             return self._matches(scores, question.most)
 
@@ -84,51 +76,8 @@ class Ranker:
         )
         return [audience for (audience,) in found]
 
-    def _telling_terms(self, text: str, audiences: list[int]) -> list[str]:
-        """Choose the rarest of the text's words in the scope, as many as can be scored quickly."""
-        count = f"SELECT count(*) FROM (SELECT 1 {_matching('passage_words', audiences)} LIMIT ?)"
-        terms = _considered(text) if audiences else []
-        enough = min(_MOST_MATCHES, 4 * _MOST_MATCHES // max(len(terms), 1))
-        counts = {term: self._run(count, (f'"{term}"', enough)).fetchone()[0] for term in terms}
-        chosen: list[str] = []
-        matches = 0
-        for term in sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_TERMS]:
-            matches += counts[term] if counts[term] < enough else _MOST_MATCHES // 2
-            if chosen and matches > _MOST_MATCHES:
-                break
-            chosen.append(term)
-        return chosen
-
-    def _bm25(self, table: str, terms: list[str], audiences: list[int]) -> dict[int, float]:
-        if not terms:
-            return {}
-        query = f"SELECT rowid, -bm25({table}) AS score {_matching(table, audiences)}"
-        query += " ORDER BY score DESC, rowid DESC LIMIT ?"
-        return dict(self._run(query, (" OR ".join(f'"{term}"' for term in terms), _CANDIDATES)))
-
-    def _shares_of_words(self, text: str, audiences: list[int]) -> dict[int, float]:
-        """Give the share of the text's words that each passage has. Rare words count for more."""
-        terms = _considered(text) if audiences else []
-        if not terms:
-            return {}
-        count = "SELECT count(*) FROM passages WHERE passage BETWEEN ? AND ?"
-        size = sum(self._run(count, database.numbers_of(each)).fetchone()[0] for each in audiences)
-        query = f"SELECT rowid {_matching('passage_words', audiences)} LIMIT ?"
-        enough = _MOST_MATCHES // len(terms)
-        weights: dict[int, float] = defaultdict(float)
-        rarest = math.log(size + 20)
-        whole = 0.0
-        for term in terms:
-            found = self._run(query, (f'"{term}"', enough)).fetchall()
-            weight = rarest - math.log(max(len(found), 1))
-            whole += weight
-            for (passage,) in found if len(found) < enough else ():
-                weights[passage] += weight
-        whole = max(whole, 2 * rarest)  # One word in common, as with "continue", proves little.
-        return {passage: weight / whole for passage, weight in weights.items()}
-
     def _cosines(
-        self, question: Question, audiences: list[int], also: dict[int, float]
+        self, question: Question, audiences: list[int], also: Iterable[int]
     ) -> dict[int, float]:
         (model,) = self._run("SELECT model FROM state").fetchone()
         if not question.vector or model != question.model:
@@ -154,23 +103,9 @@ class Ranker:
         return matches
 
 
-def _considered(text: str) -> list[str]:
-    """Give a text's terms; of many, those at both ends, where a traceback names its fault."""
-    terms, half = terms_of(text), _CONSIDERED_TERMS // 2
-    return terms[:half] + terms[half:][-half:]
+def _least_related(passages: int) -> float:
+    """Give the score from which a note is clearly related.
 
-
-def _matching(table: str, audiences: list[int]) -> str:
-    """Give the SQL, from FROM on, for the rows in scope that match an FTS5 query."""
-    if not audiences:
-        return ""
-    first, last = database.numbers_of(audiences[0])[0], database.numbers_of(audiences[-1])[1]
-    return (
-        f"FROM {table} WHERE {table} MATCH ? AND rowid BETWEEN {first} AND {last}"
-        f" AND rowid >> {AUDIENCE_SHIFT} IN ({','.join(map(str, audiences))})"
-    )
-
-
-def _shares_of_top(scores: dict[int, float]) -> dict[int, float]:
-    top = max(scores.values(), default=1.0)
-    return {key: score / top for key, score in scores.items()}
+    It rises with the number of passages, as the best score of an unrelated prompt does.
+    """
+    return min(0.33 + 0.055 * math.log(max(passages / 150, 1)), 0.55)

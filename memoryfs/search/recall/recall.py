@@ -19,7 +19,6 @@ from memoryfs.search.recall.model import Model
 from memoryfs.search.recall.questions import Match, Question, Scope
 from memoryfs.search.recall.upkeep import RecallIndex
 
-_LARGE_BACKLOG = 200  # rows, or passages
 _BEHIND_BACKLOG_SECONDS = 0.1
 _PATIENCE_SECONDS = 5.0  # for a few new texts, or for the model to load
 _EMBEDDING_SECONDS = 1.0  # for a few vectors, on a busy machine
@@ -81,7 +80,7 @@ class Recall:
         question = self._question(text, scope, most)
         waiting = partial(self._backlog.size, self._backlog.last_seq)
         with trio.move_on_after(_HINT_SECONDS), suppress(ChildFailed, ChildDied):
-            if waiting() <= _LARGE_BACKLOG:
+            if not self._backlog.is_large():
                 with trio.move_on_after(_HINT_BEHIND_BACKLOG_SECONDS):
                     await self._index.catch_up(waiting)
             if self._model.is_loaded:
@@ -123,7 +122,7 @@ class Recall:
 
     async def _prepared(self, question: Question, waiting: partial[int]) -> Question:
         """Wait for new text to be indexed, unless there is much, and add the question's vector."""
-        is_behind = waiting() > _LARGE_BACKLOG
+        is_behind = self._backlog.is_large()
         with trio.move_on_after(_BEHIND_BACKLOG_SECONDS if is_behind else _PATIENCE_SECONDS):
             await self._index.catch_up(waiting)
         if is_behind and not self._model.is_loaded:

@@ -108,6 +108,7 @@ class RecallIndex:
         """Clear these documents, and all that the box held, from the index's files."""
         async with self._writing:
             if not os.path.exists(self._folder):
+                await self._discard()  # Its processes may still hold the deleted files.
                 return
             self.ranker.stop()
             try:
@@ -121,7 +122,7 @@ class RecallIndex:
                 self._backlog.add_all()
 
     async def start_anew(self) -> None:
-        """Discard an index that cannot be read. It is then made again."""
+        """Discard the index. It is then made again."""
         generation = self._generation
         async with self._writing:
             if generation == self._generation:

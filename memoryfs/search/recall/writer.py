@@ -117,7 +117,7 @@ class Writer:
         query = "SELECT audience FROM audiences WHERE boxes = ? AND is_notes = ?"
         if known := self._run(query, key).fetchone():
             return int(known[0])
-        audience = self._run("INSERT INTO audiences VALUES (NULL, ?, ?)", key).lastrowid
+        audience = self._run("INSERT INTO audiences VALUES (NULL, ?, ?, 0)", key).lastrowid
         assert audience
         for box in document.boxes:
             self._run("INSERT INTO members VALUES (?, ?, ?)", (box, key[1], audience))
@@ -148,6 +148,10 @@ class Writer:
         self, command: str | None, number: int, title: str, passages: list[str]
     ) -> None:
         """Add a document's words, or with "delete" remove them. FTS5 needs them again for that."""
+        self._run(
+            "UPDATE audiences SET passages = passages + ? WHERE audience = ?",
+            (-len(passages) if command else len(passages), number >> AUDIENCE_SHIFT),
+        )
         title, texts = searchable(title), [searchable(text) for text in passages]
         insert = "INSERT INTO {0} ({0}, rowid, title, text) VALUES (?, ?, ?, ?)"
         self._database.executemany(
