@@ -6,6 +6,7 @@ import signal
 from tests.harness import until
 from tests.support.agent import Agent
 from tests.support.recall import mount_with_model, process_of, status, traces
+from tests.support.tasks import post
 
 DATABASE = "We chose SQLite over Postgres because ops cannot run another server.\n"
 
@@ -40,6 +41,10 @@ def test_hints_by_words_are_few_fenced_and_given_once(fs):
     assert "peers' text" in opening and closing == "--- end notes ---"
     assert len(lines) == 3 and all(each.startswith(str(fs.mnt)) for each in lines)
     assert len(hint) <= 400 and "<system" not in hint
+
+    agent.hook("SessionStart compact")
+    post(fs, agent.box, "Compare SQLite and Postgres for ops")
+    assert "/shop/memory/db.md: We chose" in agent.context()
 
     fs.configure("hints = false")
     agent.hook("SessionStart compact")
