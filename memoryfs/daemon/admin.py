@@ -24,6 +24,7 @@ from memoryfs.maildirs.audit import Audit
 from memoryfs.maildirs.lifecycle import BoxLifecycle
 from memoryfs.maildirs.watcher import Watcher
 from memoryfs.search.indexer import Indexer
+from memoryfs.search.recall.upkeep import RecallIndex
 from memoryfs.triggers.wakes import Wakes
 
 Verb = Callable[..., Awaitable[Any]]  # given a Progress, and the request's arguments
@@ -42,6 +43,7 @@ class Admin:
         lifecycle: BoxLifecycle,
         audit: Audit,
         indexer: Indexer,
+        recall_index: RecallIndex,
         pagers: Pagers,
         wakes: Wakes,
         purge: Purge,
@@ -57,6 +59,7 @@ class Admin:
         self._lifecycle = lifecycle
         self._audit = audit
         self._indexer = indexer
+        self._recall_index = recall_index
         self._pagers = pagers
         self._wakes = wakes
         self._purge = purge
@@ -101,6 +104,7 @@ class Admin:
             done += size
             await self._indexer.update(box, advanced)
             done += size
+        await self._recall_index.start_anew()
         return sum(self._catalog.size(box.number) for box in self._boxes)
 
     async def _describe(self, progress: Progress, target: str) -> str:

@@ -461,6 +461,7 @@ class Parts:
             self.lifecycle,
             self.audit,
             self.indexer,
+            self.recall_index,
             self.pagers,
             self.wakes,
             self.purge,

@@ -17,7 +17,7 @@ from memoryfs.maildirs.events import (
     MaildirFailed,
 )
 from memoryfs.team.operator import OperatorNotified
-from memoryfs.team.task_events import LastTaskFinished, TaskFailed, TaskMoved, TaskOpened
+from memoryfs.team.task_events import LastTaskFinished, TaskFailed, TaskMoved, TaskOpened, TaskTaken
 
 
 def subscribe_for_recovery(parts: Parts) -> None:
@@ -61,6 +61,7 @@ def _subscribe_tasks(parts: Parts) -> None:
     on(StateReported, tasks.state_reported, offers.state_reported)
     on(MemberJoined, offers.member_joined)
     on(TaskOpened, offers.task_opened)
+    on(TaskTaken, lambda event: parts.hints.task_taken(event.holder, event.row))
     on(TaskMoved, offers.task_moved)
     on(LastTaskFinished, offers.last_task_finished)
     on(LastTaskFinished, lambda event: parts.reservations.end_all(event.holder))

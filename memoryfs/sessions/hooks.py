@@ -157,6 +157,7 @@ class Hooks:
     async def _deliver(self, call: HookCall, live: LiveSession, prompt: str = "") -> HookAnswer:
         """Answer with as much unread mail as fits, after any briefing and hint that are due."""
         if not call.takes_mail or live.pager.halt:
+            self._hints.defer(live.pager.box, prompt)
             return HookAnswer()
         opening = f"{self._briefing_for(call, live)}\n\n" if live.needs_briefing else ""
         live.needs_briefing = False
