@@ -57,7 +57,8 @@ def measure(bench, path, model):
 def quality(bench):
     """What recall and hints find in the project's own set, and in each `--set`."""
     for model in (False, True):
-        shares = [measure(bench, path, model) for path in (OWN_SET, *bench.sets)]
+        measure(bench, OWN_SET, model)
+        shares = [measure(bench, path, model) for path in bench.sets]
         if len(shares) > 1:
-            what = f"mean of the sets, {'with the model' if model else 'by words'}"
+            what = f"mean of further sets, {'with the model' if model else 'by words'}"
             bench.row(what, statistics.mean(shares), "%", least=MEAN_GOALS[model])
