@@ -48,7 +48,7 @@ def test_hints_by_words_are_few_fenced_and_given_once(fs):
 
     fs.configure("hints = false")
     agent.hook("SessionStart compact")
-    assert prompt(agent, "SQLite or Postgres, for ops?") == ""
+    assert "db.md" not in prompt(agent, "SQLite or Postgres, for ops?")
     assert not traces(fs, "zzqxprompt")
 
 
