@@ -97,6 +97,14 @@ class TaskRecords:
         found = self._where("number = (SELECT task FROM task_versions WHERE id = ?)", id)
         return next(iter(found), None)
 
+    def closed_by(self, reply_id: str) -> list[Task]:
+        """Find the task that a reply closed. This reads every task, so it is for recovery."""
+        return self._where("answer = ?", reply_id)
+
+    def version_ids(self, task: Task) -> list[str]:
+        rows = self._database.rows("SELECT id FROM task_versions WHERE task = ?", task.number)
+        return [id for (id,) in rows]
+
     def starting_with(self, prefix: str, boards: Sequence[Box]) -> list[Task]:
         """Find up to two tasks on these boards that have a version whose id starts so."""
         versions = "SELECT task FROM task_versions WHERE id BETWEEN ? AND ?"

@@ -21,7 +21,7 @@ from memoryfs.catalog.rows import Row
 from memoryfs.formats import compose, maildir, mime
 from memoryfs.formats.headers import Head
 from memoryfs.formats.maildir import Origin
-from memoryfs.maildirs.events import Committed, Delivered
+from memoryfs.maildirs.events import Committed, Delivered, Torn
 from memoryfs.maildirs.spool import Spool
 from memoryfs.runtime import workers
 from memoryfs.runtime.syncer import Syncer
@@ -137,6 +137,7 @@ class Delivery:
             for path in (path for box in self._boxes for path in box.maildirs.values()):
                 if torn := files(path).get(unique):
                     os.unlink(torn)
+            self._bus.publish(Torn(known[1]))
             keep_torn(queued, os.fsdecode(source))
             return
         if source:

@@ -6,7 +6,9 @@ from memoryfs.base.clock import now
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.task_records import State, Task, TaskRecords
 from memoryfs.formats.headers import Head
-from memoryfs.maildirs.events import Committed
+from memoryfs.maildirs.events import Committed, Torn
+
+BOARD_IS_GONE = "the box that it was sent to is gone"
 
 
 class TaskMail:
@@ -36,6 +38,12 @@ class TaskMail:
         if head.closes:
             self._close(id, head)
 
+    def torn(self, event: Torn) -> None:
+        """Give a task back to its holder if the reply that closed it was lost."""
+        for task in self._records.closed_by(event.id):
+            if task.is_answered:
+                self._records.save(replace(task, state=State.TAKEN, answer="", changed=now()))
+
     def _post(self, id: str, head: Head) -> None:
         sender, board = self._boxes.get(head.sender.partition("@")[0]), self._boxes.get(head.board)
         if sender and board:
@@ -44,7 +52,9 @@ class TaskMail:
 
     def _started(self, task: Task) -> Task:
         board = self._boxes.by_number.get(task.board)
-        if board and not board.is_board:
+        if not board:
+            return replace(task, state=State.FAILED, cause=BOARD_IS_GONE, changed=now())
+        if not board.is_board:
             return replace(task, state=State.TAKEN, holder=board.number, round=1, changed=now())
         return replace(task, state=State.OPEN, is_shared=True, changed=now())
 

@@ -32,6 +32,7 @@ from memoryfs.team.task_events import (
     TaskOpened,
     TaskTaken,
 )
+from memoryfs.team.task_mail import BOARD_IS_GONE
 
 _FOLLOWED = "task change"  # the catalog's fact: the serial up to which the mail is in line
 _BOARD_MARKS = {State.OPEN: "unread", State.TAKEN: "read"}  # and otherwise it is archived
@@ -183,7 +184,7 @@ class Tasks:
                 if self._boards.row(task):
                     self._follow(task)
                 else:
-                    self._forget(task)
+                    self._fall_back(task)
         self._catalog.set_fact(_FOLLOWED, self._records.last_serial)
         for task in self._records.unfinished():
             with surviving(f"the task {task.id}"):
@@ -194,11 +195,11 @@ class Tasks:
         boxes = self._boxes.by_number
         holder = boxes.get(task.holder)
         if not self._boards.row(task):
-            self._forget(task)
+            self._fall_back(task)
         elif task.board not in boxes and holder:
             self._save(replace(task, board=holder.number, is_shared=False))
         elif task.board not in boxes and task.state != State.HELD:
-            self._fail(task, "the box that it was sent to is gone")
+            self._fail(task, BOARD_IS_GONE)
         elif task.state != State.TAKEN:
             return
         elif not holder:
@@ -212,6 +213,21 @@ class Tasks:
         failed = replace(task, state=State.FAILED, holder=0, former=task.holder, answer="")
         self._move(replace(failed, cause=cause))
         self._tell_sender(task, f"has failed: {cause}. `message give {task.id} BOX` tries again")
+
+    def _fall_back(self, task: Task) -> None:
+        """Return to the version before a correction that was lost, or forget a task with none."""
+        sender = self._boxes.by_number[task.sender]
+        versions = (self._find.get(sender, id) for id in self._records.version_ids(task))
+        if not (row := next(filter(None, versions), None)):
+            self._forget(task)
+            return
+        task = replace(task, id=self._find.newest(row).id)
+        if (
+            task.state == State.WITHDRAWN
+        ):  # Its state before is not known, and it must not run twice.
+            self._fail(task, "its withdrawal was lost in a power cut")
+        else:
+            self._save(task)
 
     def _forget(self, task: Task) -> None:
         self._records.delete(task)

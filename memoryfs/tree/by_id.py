@@ -74,9 +74,7 @@ class Quoted(Snapshot):
         self._framed: workers.Data = b""
 
     async def refresh(self) -> None:
-        self._framed = await with_framed(
-            self._folder.services, self._folder.pager, b"", self._rows()
-        )
+        self._framed = await with_framed(self._folder.services, b"", self._rows())
         await super().refresh()
 
 

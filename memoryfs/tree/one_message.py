@@ -111,7 +111,7 @@ class Job(Take):
             task = services.tasks.assign(task, box)
         self.pager.wake_readers()
         self._claim = await claim_task(services, self.pager, task)
-        text = await task_text(services, self.pager, self._claim, task)
+        text = await task_text(services, self._claim, task)
         if self._task:  # The task's record keeps other loops away, with no need of an `ack`.
             services.marks.mark(box, task.id, "read")
         return text

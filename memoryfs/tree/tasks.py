@@ -22,10 +22,11 @@ from memoryfs.tree.readers import Reader, ReaderFile
 from memoryfs.tree.services import Services
 
 
-async def with_framed(services: Services, pager: Pager, text: Data, rows: list[Row]) -> Data:
+async def with_framed(services: Services, text: Data, rows: list[Row]) -> Data:
     """Return the text followed by these messages, each framed as `next` shows it."""
     for row in rows:
-        text = await framed(row, services.find.path_of(row), pager.folder, before=text[:])
+        folder = services.pagers.of(services.boxes.by_number[row.box]).folder
+        text = await framed(row, services.find.path_of(row), folder, before=text[:])
     return text
 
 
@@ -37,11 +38,11 @@ async def claim_task(services: Services, pager: Pager, task: Task) -> Claim:
     return services.claims.claim(pager, [row])
 
 
-async def task_text(services: Services, pager: Pager, claim: Claim, task: Task) -> Data:
+async def task_text(services: Services, claim: Claim, task: Task) -> Data:
     """Render a claimed task, the answers that it waited for, and earlier holders' progress."""
     boards = services.boards
     others = boards.awaited_answers(claim.rows[0]) + boards.progress(task)
-    return await with_framed(services, pager, await claim.text(), others)
+    return await with_framed(services, await claim.text(), others)
 
 
 class Pick(Reader):
@@ -59,7 +60,7 @@ class Pick(Reader):
             if not (task := self.services.tasks.pick(self.pager.box, self._id)):
                 return b""
             self._claim = await claim_task(self.services, self.pager, task)
-            return await task_text(self.services, self.pager, self._claim, task)
+            return await task_text(self.services, self._claim, task)
 
     async def delivered(self) -> None:
         if self._claim:

@@ -139,3 +139,16 @@ def test_bad_holds_are_refused_and_those_from_outside_mean_nothing(fs):
     assert len(drafts(fs, "alice")) == len(bad) and held(fs, "bob/inbox") == [plain]
     outside = arrive(fs, "carol", outside_mail(Hold_Until="1h", Memoryfs_Hold=f"0 {plain}"))
     assert "hold_for" not in record(fs, "carol", outside)
+
+
+def test_held_mail_leaves_for_another_host_only_when_it_is_due(fs):
+    sendmail, sent = fs.scratch / "sendmail", fs.scratch / "sent"
+    sendmail.write_text(f"#!/bin/sh\ncat >> {sent}\n")
+    sendmail.chmod(0o700)
+    fs.configure(f'domain = "near.test"\nsendmail = "{sendmail}"\nrelay_domains = ["far.test"]\n')
+    id = fs.send("alice", "ops@far.test", "Hold-Until: 1h\n\nheld text\n")
+    fs.send("alice", "ops@far.test", "plain text\n")
+    until(lambda: sent.exists() and not os.listdir(fs.home / "outgoing"))
+    assert "held text" not in sent.read_text()
+    ctl(fs, "alice", f"unhold {id}\n")
+    until(lambda: "held text" in sent.read_text())

@@ -254,3 +254,18 @@ def test_the_guard_stops_no_work_but_stops_tasks_that_bounce(fs):
         post(fs, "alice", sender="carol")
     with refused("EDQUOT"):
         fs.send("bob", "bob", "Hold-Until: 1h\n\nagain")
+
+
+def test_a_halted_box_takes_nothing_until_it_is_resumed(fs):
+    join(fs, "crew", "bob")
+    ctl(fs, "bob", "state idle\n")
+    assert fs.run("memoryfs", "halt", "bob").returncode == 0
+    id = post(fs)
+    with refused("EPERM"):
+        pick(fs, "bob")
+    assert id not in notices(fs, "bob") and now_or_never(fs, "bob/job") is None
+    loop = Loop(fs, "bob").ask()
+    assert fs.run("memoryfs", "resume", "bob").returncode == 0
+    assert loop.job() == id
+    fs.send("bob", f"fail:{id}", "no")
+    assert f"{id} on crew has failed" in notices(fs, "operator")
