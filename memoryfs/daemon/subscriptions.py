@@ -15,6 +15,7 @@ from memoryfs.maildirs.events import (
     Delivered,
     HaltMarksChanged,
     MaildirFailed,
+    Torn,
 )
 from memoryfs.team.operator import OperatorNotified
 from memoryfs.team.task_events import LastTaskFinished, TaskFailed, TaskMoved, TaskOpened, TaskTaken
@@ -26,6 +27,7 @@ def subscribe_for_recovery(parts: Parts) -> None:
     on(ConfigFileChanged, lambda event: parts.config.reload())
     on(MailChanged, parts.marks.record_receipt, parts.marks.confirm_by_reply)
     on(Committed, parts.task_mail.committed, parts.held.committed)
+    on(Torn, parts.task_mail.torn)
     on(MailChanged, parts.recall_index.mail_changed)
 
 

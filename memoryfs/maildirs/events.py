@@ -56,3 +56,10 @@ class Delivered:
 
     id: str
     head: Head
+
+
+@dataclass(frozen=True)
+class Torn:
+    """Event: a power cut left this message incomplete, so start-up has undone its delivery."""
+
+    id: str
