@@ -8,12 +8,12 @@ print(box.ask("bob", "Is the build green?")[0]["body"])
 
 from .box import Box
 from .compose import Draft
-from .errors import CannotLook, MailError, NotFound, Refused, Stopped, TimedOut
+from .errors import CannotLook, Failed, MailError, NotFound, Refused, Stopped, TimedOut
 from .files import Claim
 from .identity import Mount, connect
 from .notes import Notes
 from .recall import Hit, Recalled, recall
-from .records import Message, Record
+from .records import Message, Record, Task
 from .reservations import Reservations
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "CannotLook",
     "Claim",
     "Draft",
+    "Failed",
     "Hit",
     "MailError",
     "Message",
@@ -32,6 +33,7 @@ __all__ = [
     "Refused",
     "Reservations",
     "Stopped",
+    "Task",
     "TimedOut",
     "connect",
     "recall",

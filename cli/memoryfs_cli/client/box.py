@@ -4,21 +4,25 @@ import errno
 import json
 import os
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Literal, Unpack
 
+from memoryfs.base import limits
+
 from . import peers, waiting
 from .compose import Draft, checked_key, compose
-from .errors import CannotLook, Refused, TimedOut, outlast
+from .errors import CannotLook, NotFound, Refused, TimedOut, outlast
 from .files import Alarms, Claim, Folder, utf8, write_all
-from .records import Message, Peer, Receipt, Record, bare_id
+from .records import Message, Peer, Receipt, Record, Task, bare_id
 
 _QUERY_BYTES = 1024  # A query is a folder's name, and FUSE passes none that is longer.
 
 REMOUNT_SECONDS = 5.0
 """How long a send or a listener that a crash cut off waits for the server to come back."""
+
+TaskView = Literal["", "open", "unfinished", "failed"]
 
 
 class Box(Folder):
@@ -40,6 +44,54 @@ class Box(Folder):
     def reply(self, id: str, body: str | bytes, to_all: bool = False, **more: Unpack[Draft]) -> str:
         """Reply to the sender, or to everyone, in the same thread."""
         return self._submit(f"{'all' if to_all else 're'}:{bare_id(id)}", "", body, more)
+
+    def task(self, to: str, body: str | bytes, **draft: Unpack[Draft]) -> str:
+        """Post a task on the board of a project or a group, or give it to one box."""
+        draft["task"] = True
+        return self.send(to, body, **draft)
+
+    def progress(self, id: str, body: str | bytes, **draft: Unpack[Draft]) -> str:
+        """Say how a task or question is getting on. It stays open."""
+        return self._submit(f"progress:{bare_id(id)}", "", body, draft)
+
+    def fail(self, id: str, body: str | bytes, **draft: Unpack[Draft]) -> str:
+        """Close a task or question as failed, and say why."""
+        return self._submit(f"fail:{bare_id(id)}", "", body, draft)
+
+    def pick(self, id: str | None = None) -> Message | None:
+        """Take the oldest open task of this box's boards, or the one named. None if none is."""
+        with self.picking(id) as claim:
+            task = self.message(claim.ids[0]) if claim.ids else None
+            claim.ack()
+        return task
+
+    @contextmanager
+    def picking(self, id: str | None = None) -> Iterator[Claim]:
+        """Take a task as `pick` does, and give its framed text. `ack` then marks it read."""
+        with Claim(self, "pick" if id is None else f"by-id/{bare_id(id)}/pick") as claim:
+            claim.read()
+            yield claim
+
+    def give(self, id: str, to: str) -> None:
+        """Hand a task to another box. Given to its board, it is open again."""
+        self.control("give", bare_id(id), to)
+
+    def tasks(self, view: TaskView = "", limit: int | None = None) -> list[Task]:
+        """List the newest tasks on this box's board: all, or the open, unfinished or failed."""
+        are_few = limit is not None and limit <= limits.LATEST_TASKS
+        folder = view or ("latest" if are_few else "")
+        return self.rows(os.path.join("tasks", folder, ".json"), limit)
+
+    def task_record(self, id: str) -> Task:
+        """Return the record of a task that this box sent, holds or has on its board."""
+        if not (text := self._by_id(id, "task")):
+            raise NotFound(f"{id} is not a task; `message tasks` lists them")
+        task: Task = json.loads(text)
+        return task
+
+    def unhold(self, id: str) -> None:
+        """Deliver held mail now."""
+        self.control("unhold", bare_id(id))
 
     def correct(self, id: str, body: str | bytes, **draft: Unpack[Draft]) -> str:
         """Replace a message that this box sent, for everyone who got it."""
@@ -93,9 +145,11 @@ class Box(Folder):
         """Wait for the replies to these questions, by default all open ones, and mark them read.
 
         With `first`, one reply is enough. Raises `TimedOut` when the time is up, and sooner on an
-        interrupt, a question back or a recipient's end; the replies so far stay unread.
+        interrupt, a question back or a recipient's end. Raises `Failed` as soon as a task has
+        failed. The replies so far then stay unread, as progress always does.
         """
-        replies = [self._with_body(each) for each in waiting.replies(self, ids, first, timeout)]
+        records = waiting.replies(self, ids, first, timeout, only_tasks_fail=True)
+        replies = [self._with_body(each) for each in records if not waiting.is_progress(each)]
         self.mark("printed", *(reply["id"] for reply in replies))
         return replies
 
@@ -172,7 +226,7 @@ class Box(Folder):
     def sent_record(self, id: str) -> Record:
         """Return a message's record, or raise `Refused` if this box did not send it."""
         record = self.record(id)
-        if record["folder"] != "sent" and record["from"] != self.name:
+        if record["folder"] not in ("sent", "held") and record["from"] != self.name:
             raise Refused(f"{id} is not a message that this box sent; see `message list --sent`")
         return record
 

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 from .errors import Refused
 from .files import utf8
-from .records import Priority
+from .records import Priority, bare_id
 
 
 class Draft(TypedDict, total=False):
@@ -22,6 +22,12 @@ class Draft(TypedDict, total=False):
     tags: Sequence[str]
     priority: Priority | None
     expect_reply: bool
+    task: bool
+    """A question that exactly one box takes and answers."""
+    hold_until: str | None
+    """Deliver it only then: a length of time such as `20m`, or an ISO 8601 time."""
+    after: Sequence[str]
+    """Deliver it only when these questions or tasks of this box's are all done."""
     status: str | None
     automatic: bool
     """Written by a program. Answerers leave such mail alone."""
@@ -37,6 +43,7 @@ def compose(to: str, body: str | bytes, message_id: str, draft: Draft) -> bytes:
     attachments = draft.get("attachments")
     if not (content.strip() or attachments or draft.get("subject")):
         raise Refused("the message is empty, so nothing was sent; give it some text")
+    expect = "reply" if draft.get("expect_reply") else None
     headers = {
         "Message-ID": message_id,
         "To": to,
@@ -45,7 +52,9 @@ def compose(to: str, body: str | bytes, message_id: str, draft: Draft) -> bytes:
         "Topic": _literal(draft.get("topic") or ""),
         "Tags": _listed(draft.get("tags", ())),
         "Priority": draft.get("priority"),
-        "Expect": "reply" if draft.get("expect_reply") else None,
+        "Expect": "task" if draft.get("task") else expect,
+        "Hold-Until": _time(draft.get("hold_until")),
+        "Hold-For": _ids(draft.get("after", ())),
         "Status": draft.get("status"),
         "Auto-Submitted": "auto-replied" if draft.get("automatic") else None,
     }
@@ -63,6 +72,26 @@ def checked_key(key: str | None) -> str:
 
 def _listed(words: Sequence[str]) -> str:
     return words if isinstance(words, str) else ", ".join(words)
+
+
+def _time(text: str | None) -> str | None:
+    """Give a time that has no zone the caller's, since the server may be in another."""
+    if text is None:
+        return None
+    if not text.strip():  # It would be sent at once.
+        raise Refused("the time is empty, so nothing was sent; give one such as 20m")
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(text.strip()).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        return text  # The server reads a length of time, and refuses the rest.
+
+
+def _ids(references: Sequence[str]) -> str:
+    """List ids for a header. An empty one is refused, since a script's failed send leaves one."""
+    lists = [references] if isinstance(references, str) else references
+    return ", ".join(bare_id(id) for each in lists for id in each.split(","))
 
 
 def _literal(text: str) -> str:

@@ -21,13 +21,13 @@ class Record(_Sender):
     to: list[str]
     cc: list[str]
     subject: str
-    folder: Literal["inbox", "archive", "sent", "superseded", "memory"]
+    folder: Literal["inbox", "archive", "sent", "superseded", "memory", "held"]
     unread: bool
     external: bool
     tags: list[str]
     topic: NotRequired[str]
     priority: NotRequired[Priority]
-    expect: NotRequired[Literal["reply"]]
+    expect: NotRequired[Literal["reply", "task"]]
     status: NotRequired[str]
     automatic: NotRequired[bool]
     operator: NotRequired[bool]
@@ -35,6 +35,19 @@ class Record(_Sender):
     supersedes: NotRequired[str]
     superseded_by: NotRequired[str]
     attachments: NotRequired[list[str]]
+    hold_until: NotRequired[str | None]
+    hold_for: NotRequired[list[str]]
+
+
+class Task(Record):
+    """A task's record, as in a board's `tasks/.json`."""
+
+    state: Literal["held", "open", "taken", "done", "failed", "withdrawn"]
+    holder: str | None
+    changed: str
+    board: str | None
+    answer: str | None  # the id of the reply that closed it
+    cause: str | None  # why it failed without a reply
 
 
 class Message(Record):
@@ -48,7 +61,7 @@ class Receipt(TypedDict):
 
     id: str
     box: str
-    status: Literal["delivered", "read", "relayed"]
+    status: Literal["delivered", "read", "relayed", "held"]
     time: str
     owes: bool
     state: str

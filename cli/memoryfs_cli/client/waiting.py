@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from .errors import NotFound, Refused, TimedOut
+from .errors import Failed, NotFound, Refused, TimedOut
 from .files import Claim
-from .records import Receipt, Record
+from .records import Receipt, Record, Task
 
 if TYPE_CHECKING:
     from .box import Box
@@ -21,6 +21,10 @@ RECENT = 200
 """How far back to look for early replies."""
 
 
+def is_progress(reply: Record) -> bool:
+    return reply.get("status") == "progress"
+
+
 class Question:
     """A sent message, and what has come of it at the last `look`."""
 
@@ -29,17 +33,29 @@ class Question:
         self.record = box.sent_record(id)
         self.owing: list[Receipt] = []
         self.replies: list[Record] = []
+        self.answers: list[Record] = []  # the replies that close it
+        self.task: Task | None = None
         self.seen_alive: set[str] = set()
 
     def look(self) -> None:
         id = self.record["id"]
         # In this order, so that nobody stops owing without the reply being seen.
+        if self.record.get("expect") == "task":
+            self.task = None
+            with suppress(NotFound):  # It may be mail from outside, or have been withdrawn.
+                self.task = self.box.task_record(id)
         receipts = self.box.receipts(id)
         self.replies = self.box.records(f"by-id/{id}/replies")[::-1]
+        self.answers = [reply for reply in self.replies if not is_progress(reply)]
+        if self.task:  # A late reply closes nothing, but a correction stands for the one that did.
+            closing = self.task["answer"]
+            self.answers = [
+                r for r in self.answers if closing and (r["id"] == closing or "supersedes" in r)
+            ]
         self.owing = [each for each in receipts if each["owes"]]
         self.seen_alive |= {each["box"] for each in self.owing if each["state"] != "dormant"}
         # Nobody owes a reply to a question that was corrected: they owe it to the correction.
-        silent = {each["box"] for each in receipts} - {reply["from"] for reply in self.replies}
+        silent = {each["box"] for each in receipts} - {reply["from"] for reply in self.answers}
         if silent and not self.owing and (newer := self.box.record(id).get("superseded_by")):
             self.record = self.box.record(newer)
             self.look()
@@ -47,12 +63,24 @@ class Question:
     @property
     def missing(self) -> list[str]:
         """List who is still to reply. Mail that expects no reply is open until it gets one."""
-        if self.replies or "expect" in self.record or self.record.get("status") == "withdrawn":
+        if self.task and self.task["state"] in ("held", "open", "taken"):
+            where = self.task["holder"] or self.task["board"]
+            return [where] if where else self.record["to"]
+        if self.answers or "expect" in self.record or self.record.get("status") == "withdrawn":
             return [each["box"] for each in self.owing]
         return self.record["to"] + self.record["cc"]
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether it is a failed task, or a question to which someone's last word is a failure."""
+        if self.task:
+            return self.task["state"] == "failed"
+        return "error" in {each["from"]: each.get("status") for each in self.answers}.values()
+
     def ended(self, waited: float) -> list[str]:
         """List the recipients that owe a reply and whose session is over."""
+        if self.task and self.task["holder"] != self.task["board"]:
+            return []  # On a board it is opened again, for another to take.
         return [
             each["box"]
             for each in self.owing
@@ -69,22 +97,31 @@ def replies(
     first: bool,
     timeout: float | None,
     on_block: Callable[[str], None] = lambda news: None,
+    only_tasks_fail: bool = False,
 ) -> Iterator[Record]:
-    """Yield each reply as it comes, marking nothing. See `Box.wait`."""
+    """Yield each reply as it comes, progress too, marking nothing. See `Box.wait`.
+
+    A failure raises `Failed` at once, since other tasks may be held until that one is done.
+    """
     began = time.monotonic()
     questions = [Question(box, id) for id in ids or _open_questions(box)]
+    still_open = questions
     given: set[str] | None = None
     blocks: list[str] = []
     while True:
         with Claim(box, "changed", os.O_RDONLY) as changed:
-            for question in questions:
+            for question in still_open:
                 question.look()
             given = _read_before(questions, named=bool(ids)) if given is None else given
             fresh = {r["id"]: r for q in questions for r in q.replies if r["id"] not in given}
             given.update(fresh)
             yield from fresh.values()
             still_open = [question for question in questions if question.missing]
-            if first and fresh:
+            is_enough = first and any(a["id"] in fresh for q in questions for a in q.answers)
+            judged = [q for q in questions if is_enough or not q.missing]
+            if failed := [q for q in judged if q.has_failed and (q.task or not only_tasks_fail)]:
+                raise Failed(_failure(failed, still_open))
+            if is_enough:
                 return None
             if not still_open:
                 return _require_replies(questions)
@@ -105,7 +142,8 @@ def replies(
 def _open_questions(box: "Box") -> list[str]:
     """List the open questions, and those whose reply came before the wait began and is unread."""
     ids = [record["id"] for record in box.records("waiting")][::-1]
-    answered = [record.get("in_reply_to", "") for record in box.records("unread", RECENT)]
+    unread = box.records("unread", RECENT)
+    answered = [record.get("in_reply_to", "") for record in unread if not is_progress(record)]
     for id in dict.fromkeys(answered):
         with suppress(NotFound):
             record = box.record(id)
@@ -127,7 +165,7 @@ def _read_before(questions: list[Question], named: bool) -> set[str]:
 
 def _require_replies(questions: list[Question]) -> None:
     for question in questions:
-        if not question.replies:
+        if not question.answers:
             withdrawn = question.record.get("status") == "withdrawn"
             how = "was withdrawn" if withdrawn else "was archived or reached nobody who could reply"
             raise Refused(f"{question.record['id']} {how}; no reply will come unless you ask again")
@@ -148,6 +186,15 @@ def _blocks(questions: list[Question]) -> list[str]:
     """Say which of those who are still to reply are stuck, and on what."""
     stuck = (each for question in questions for each in question.owing if "blocked_on" in each)
     return sorted({f"{each['box']} is blocked on {each['blocked_on']}" for each in stuck})
+
+
+def _failure(failed: list[Question], still_open: list[Question]) -> str:
+    text = f"{', '.join(question.record['id'] for question in failed)} failed"
+    if task := next((question.task for question in failed if question.task), None):
+        if task["cause"]:
+            text += f": {task['cause']}"
+        text += f" (`message give {task['id']} {task['board'] or 'BOX'}` tries it again)"
+    return _report(text, still_open) if still_open else text
 
 
 def _report(reason: str, questions: list[Question]) -> str:

@@ -1,4 +1,4 @@
-"""`message loop`: take a question, run the handler, reply, archive."""
+"""`message loop`: take a question or a task, run the handler and reply."""
 
 import errno
 import os
@@ -23,8 +23,8 @@ FRESH_SECONDS = 0.05
 class Answerer:
     """Answers a box's mail with a handler program, one message at a time.
 
-    A question stays claimed until it is archived, so if this process is killed, another loop gets
-    it.
+    A question stays claimed until it is archived, and a task until it is answered, so if this
+    process is killed, another loop gets it.
     """
 
     def __init__(
@@ -67,11 +67,22 @@ class Answerer:
             if question.get("status") == "withdrawn":
                 self.box.mark("archive", question["id"])
                 return
-            status, reply = self._earlier_reply(question) or self._answer(question)
-            keep = not reply or (status == "error" and self.on_error == "keep")
-            with suppress(NotFound):  # It may have been purged meanwhile.
-                self.box.mark("read" if keep else "archive", question["id"])
+            if question.get("expect") == "task":
+                # A new key, since a task that was reopened needs a second answer.
+                status, reply = self._answer(question, key=os.urandom(12).hex())
+            else:
+                status, reply = self._settle(question)
         self._report(question, status, reply)
+
+    def _settle(self, question: Message) -> tuple[str, str | None]:
+        """Answer a question unless that has been done, and put it away."""
+        id = question["id"]
+        # The key makes it one reply, also when a remount gave the question to two loops.
+        status, reply = self._earlier_reply(question) or self._answer(question, f"answer-{id}")
+        keep = not reply or (status == "error" and self.on_error == "keep")
+        with suppress(NotFound):  # It may have been purged meanwhile.
+            self.box.mark("read" if keep else "archive", id)
+        return status, reply
 
     def _earlier_reply(self, question: Record) -> tuple[str, str] | None:
         """Find the status and id of a reply sent by a loop that died before it could archive."""
@@ -83,7 +94,7 @@ class Answerer:
                 return record.get("status", "done"), record["id"]
         return None
 
-    def _answer(self, question: Message) -> tuple[str, str | None]:
+    def _answer(self, question: Message, key: str) -> tuple[str, str | None]:
         """Run the handler and send its reply. Return the status, and the reply's id if sent."""
         id = question["id"]
         variables = {
@@ -94,14 +105,14 @@ class Answerer:
         }
         status, body = self.handler.run(f"{question['subject']}\n\n{question['body']}", variables)
         try:
-            # The key makes it one reply, also when a remount gave the question to two loops.
             return status, self._patiently(
-                lambda: self.box.reply(id, body, status=status, automatic=True, key=f"answer-{id}")
+                lambda: self.box.reply(id, body, status=status, automatic=True, key=key)
             )
         except Refused as error:
             if error.errno in (errno.ENOSPC, errno.EIO):
                 raise  # No fault of this question's, so it stays unread.
-            remark(f"cannot reply to {id}, which stays in the inbox: {error}")
+            fate = "is given back" if question.get("expect") == "task" else "stays in the inbox"
+            remark(f"cannot reply to {id}, which {fate}: {error}")
             return "error", None
 
     def _report(self, question: Record, status: str, reply: str | None) -> None:

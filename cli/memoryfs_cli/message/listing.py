@@ -48,6 +48,7 @@ def inbox(limit: int | None, as_json: bool) -> None:
 @click.option("--archived", is_flag=True, help="Mail that you archived.")
 @click.option("--owed", is_flag=True, help="Questions that you have not answered.")
 @click.option("--waiting", is_flag=True, help="Your questions that are still open.")
+@click.option("--held", is_flag=True, help="Your mail that is not delivered yet.")
 @click.option("--tag", help="Mail with this tag.")
 @click.option("--topic", help="Mail on this topic.")
 @limit_option

@@ -29,8 +29,8 @@ def loop(**options: Any) -> None:
     AGENT_MAIL_MID, _FROM, _SUBJECT and _PERSONA. What it prints is the reply, with
     `Status: done`, or `Status: error` if it fails or prints nothing.
 
-    Several loops on one box share its mail. SIGINT and SIGTERM stop a loop after the current
-    message.
+    Several loops on one box share its mail. A loop also takes tasks from the boards of its box's
+    groups. SIGINT and SIGTERM stop a loop after the current message.
 
     Example:
       message loop --box shouter -- tr a-z A-Z

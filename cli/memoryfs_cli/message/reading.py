@@ -46,11 +46,13 @@ def read(ids: Sequence[str], as_json: bool) -> None:
 @timeout_option("Give up after this long", default=90)
 @json_option
 def wait(ids: Sequence[str], first: bool, timeout: float | None, as_json: bool) -> None:
-    """Wait for replies to your questions, and print them.
+    """Wait for replies to your questions and tasks, and print them.
 
     With no ID, waits for every question that is open. Exits 3, naming who is missing, when
     the time is up, and sooner when an interrupt or a question for you arrives or a recipient's
     session ends. The questions stay open, so deal with that and wait again.
+
+    Progress is printed, and the wait goes on. A failure is printed, and exits 1.
 
     Example:
       message send w1 'test the parser' --expect-reply

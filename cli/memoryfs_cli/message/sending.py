@@ -13,7 +13,7 @@ from memoryfs.base.names import login_box_name
 from ..client import Box, CannotLook, Draft, MailError, session
 from ..client.records import Priority
 from ..common.caller import own_box
-from ..common.completion import complete_boxes, complete_ids
+from ..common.completion import complete_boxes, complete_ids, completing
 from ..common.display import emit, emit_json, remark
 from ..common.input import read_at_most
 from ..common.options import boxes_option, json_option, timeout_option
@@ -21,6 +21,8 @@ from ..common.program import Verb
 from ..common.views import absent_readers
 from .named_files import NamedFile
 from .reading import show_replies
+
+complete_held = completing(lambda box, _: [record["id"] for record in box.records("held", 100)])
 
 
 def message_options(verb: Callable[..., None]) -> Callable[..., None]:
@@ -51,9 +53,27 @@ expect_option = click.option(
 )
 
 
+def hold_options(verb: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that make a message wait before it is delivered."""
+    for decorate in (
+        click.option(
+            "--after",
+            multiple=True,
+            metavar="ID",
+            shell_complete=complete_ids,
+            help="Deliver it when this question or task of yours is done.",
+        ),
+        click.option("--at", metavar="TIME", help="Deliver it at this ISO 8601 time."),
+        click.option("--in", "delay", metavar="20m", help="Deliver it after this long."),
+    ):
+        verb = decorate(verb)
+    return verb
+
+
 @click.command(cls=Verb)
 @click.argument("to", shell_complete=complete_boxes)
 @message_options
+@hold_options
 @expect_option
 def send(to: str, **options: Any) -> None:
     """Send a message, and print its id once it is on disk.
@@ -72,19 +92,45 @@ def send(to: str, **options: Any) -> None:
 
 
 @click.command(cls=Verb)
+@click.argument("to", shell_complete=complete_boxes)
+@message_options
+@hold_options
+def task(to: str, **options: Any) -> None:
+    """Post a task, which exactly one box takes and answers, and print its id.
+
+    Sent to a project or a group, it waits on that board until a member picks it, and is open again
+    if that member dies. Any other box holds it at once. `message wait` collects the results.
+
+    Example:
+      message task shop 'fix the parser'
+      message task shop 'release it' --after k3v9
+    """
+    box = own_box(create=True)
+    _announce(box, _post(box.task, to, options), options["as_json"])
+
+
+@click.command(cls=Verb)
 @click.argument("id", shell_complete=complete_ids)
 @message_options
+@hold_options
 @expect_option
+@click.option("--progress", is_flag=True, help="Say how it is going, and leave it open.")
+@click.option("--failed", is_flag=True, help="Close it as failed.")
 @click.option("--all", "to_all", is_flag=True, help="Reply to everyone who got it, too.")
-def reply(id: str, to_all: bool, **options: Any) -> None:
-    """Reply to a message, in its thread.
+def reply(id: str, to_all: bool, progress: bool, failed: bool, **options: Any) -> None:
+    """Reply to a message, in its thread. That closes a question or a task.
 
     Example:
       message reply k3v9 'fixed in 41c2e07'
+      message reply k3v9 'the tests need a database' --failed
     """
+    if to_all + progress + failed > 1:
+        raise click.UsageError("Give only one of --all, --progress and --failed.")
     box = own_box()
 
     def post(id: str, body: bytes, **draft: Any) -> str:
+        if progress or failed:
+            return (box.fail if failed else box.progress)(id, body, **draft)
         return box.reply(id, body, to_all, **draft)
 
     _announce(box, _post(post, box.record(id)["id"], options), options["as_json"])
@@ -110,7 +156,7 @@ def correct(id: str, **options: Any) -> None:
 def withdraw(id: str) -> None:
     """Take back a message that you sent.
 
-    Its recipients are told, and no longer owe a reply.
+    Its recipients are told, and no longer owe a reply. Held mail is dropped without a word.
 
     Example:
       message withdraw k3v9
@@ -119,14 +165,28 @@ def withdraw(id: str) -> None:
 
 
 @click.command(cls=Verb)
+@click.argument("id", shell_complete=complete_held)
+def unhold(id: str) -> None:
+    """Deliver held mail now.
+
+    `message list --held` shows what --in, --at and --after are holding.
+
+    Example:
+      message unhold k3v9
+    """
+    own_box().unhold(id)
+
+
+@click.command(cls=Verb)
 @click.argument("to", shell_complete=complete_boxes)
 @message_options
+@hold_options
 @timeout_option("Give up after this long", default=90)
 def ask(to: str, timeout: float | None, **options: Any) -> None:
     """Send a question, and print the replies.
 
     This is `send --expect-reply` and then `wait`. After exit status 3 the question is still
-    open: go on with `message wait`, and do not ask again.
+    open: go on with `message wait`, and do not ask again. A reply that is a failure exits 1.
 
     Example:
       message ask bob 'which port does the API use?'
@@ -162,6 +222,9 @@ def _draft(options: dict[str, Any]) -> Draft:
     """Build a message's headers and attachments from the command's options."""
     if options["interrupt"] and options["low"]:
         raise click.UsageError("Give --interrupt or --low, not both.")
+    times = [options[name] for name in ("delay", "at") if options.get(name) is not None]
+    if len(times) > 1:
+        raise click.UsageError("Give --in or --at, not both.")
     attachments: dict[str, bytes] = {}
     for file in options["attach"]:
         name = os.path.basename(file.name).strip("<>")
@@ -180,6 +243,8 @@ def _draft(options: dict[str, Any]) -> Draft:
         tags=options["tag"],
         priority=priority,
         expect_reply=options.get("expect_reply", False),
+        hold_until=times[0] if times else None,
+        after=options.get("after", ()),
         attachments=attachments,
         key=options["key"],
     )

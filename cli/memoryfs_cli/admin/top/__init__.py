@@ -9,13 +9,14 @@ from ...client import CannotLook, Mount
 
 @click.command(epilog="Example: memoryfs top")
 def top() -> None:
-    """Watch the boxes, the waits and the mail, live.
+    """See what needs you, the team and its mail, live, and act on them.
 
-    Enter opens a box or a thread, Tab moves between lists and q quits. Nothing is marked read.
+    Enter opens a box or a thread, Tab moves between lists and Esc goes back. The last line has the
+    keys that reply, write, halt, resume, give a task and filter. Looking marks nothing.
     """
     mount = Mount()
     if not (os.isatty(0) and os.isatty(1)):
-        raise CannotLook("top needs a terminal; scripts can use `message who --json`")
+        raise CannotLook("top needs a terminal; scripts can use `memoryfs digest --json`")
     from .screens import Top  # Slow to import, and `memoryfs --help` loads this module.
 
     Top(mount).run()
