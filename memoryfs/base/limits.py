@@ -26,6 +26,7 @@ PATH_BYTES = 1024
 OPEN_HANDLES = 8192
 COMMAND_BYTES = 64 * KIB
 UNFINISHED_TASKS = 10_000  # on one board
+LATEST_TASKS = 100  # in tasks/latest/
 TASK_LOSSES = 3
 REPLIES_SHOWN = 10  # with a task: of its progress, and of the answers to each awaited question
 HELD_MESSAGES = 10_000  # in one box

@@ -82,6 +82,7 @@ CREATE TABLE tasks (
     round INTEGER, losses INTEGER, in_session INTEGER, thread INTEGER, pid INTEGER, born INTEGER,
     answer TEXT, cause TEXT, changed INTEGER, serial INTEGER);
 CREATE INDEX tasks_by_board ON tasks (board, state, priority DESC, number);
+CREATE INDEX tasks_by_age ON tasks (board, number);
 CREATE INDEX tasks_in_hand ON tasks (holder) WHERE state = 'taken';
 CREATE INDEX tasks_unfinished ON tasks (number) WHERE state IN ('held', 'open', 'taken');
 CREATE INDEX tasks_by_serial ON tasks (serial);

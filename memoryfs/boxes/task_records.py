@@ -123,6 +123,12 @@ class TaskRecords:
             id for (id,) in self._database.rows(f"{query} ORDER BY +number", board.number, *states)
         ]
 
+    def latest_on(self, board: Box, most: int) -> list[str]:
+        """List the ids of the board's newest tasks, oldest first."""
+        query = "SELECT id FROM tasks INDEXED BY tasks_by_age WHERE board = ?"
+        query += f" AND state IN ({_marks(LISTED)}) ORDER BY number DESC LIMIT ?"
+        return [id for (id,) in self._database.rows(query, board.number, *LISTED, most)][::-1]
+
     def count(self, board: Box, states: Sequence[State]) -> int:
         query = f"SELECT count(*) FROM tasks WHERE board = ? AND state IN ({_marks(states)})"
         return int(self._database.rows(query, board.number, *states)[0][0])

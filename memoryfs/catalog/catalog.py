@@ -139,6 +139,7 @@ class Catalog:
         for table in ("tags", "tag_totals", "notes"):
             self.run(f"DELETE FROM {table} WHERE owner = ?", (box,))
         self.run("DELETE FROM facts WHERE key GLOB ?", (f"folder {box} *",))
+        self.messages -= self._messages_in(box)
         self.totals.pop(box, None)
         self._dirty.discard(box)
 
@@ -195,12 +196,18 @@ class Catalog:
         self.last_seq: int = self.value("SELECT max(seq) FROM mail") or 0
         self.totals: dict[int, Totals] = defaultdict(_no_totals)
         self.totals.update((box, json.loads(t)) for box, t in self.run("SELECT * FROM totals"))
+        self.messages = sum(map(self._messages_in, self.totals))  # in all boxes, without notes
         self.set_fact("open in", self._boot)
         self._sync()
+
+    def _messages_in(self, box: int) -> int:
+        return sum(self.count(box, place) for place in range(Place.MEMORY))
 
     def _count(self, row: Row, sign: int) -> None:
         totals = self.totals[row.box]
         counted = [totals[row.place]]
+        if row.place < Place.MEMORY:
+            self.messages += sign
         if row.unread:
             counted.append(totals[UNREAD])
             if row.priority == Priority.INTERRUPT:

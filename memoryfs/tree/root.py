@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
-from memoryfs.catalog.rows import Place, Record, Row
+from memoryfs.catalog.rows import Record, Row
 from memoryfs.tree import by_id, hooks
 from memoryfs.tree.box import README, BoxRoot, box_root
 from memoryfs.tree.ctl import Control
@@ -108,12 +108,11 @@ class Root(TableFolder):
             self.services.lifecycle.rename(node.box, name)
 
     def status(self) -> Record:
-        totals = self.services.catalog.totals.values()
         return {
             "mount": self.services.mount,
             "pid": os.getpid(),
             "boxes": len(self.services.boxes.by_number),
-            "messages": sum(each[place][0] for each in totals for place in range(Place.MEMORY)),
+            "messages": self.services.catalog.messages,
             "index_backlog": self.services.backlog.size() + self.services.recall.backlog_size(),
             "recall": self.services.recall.mode(),
         }

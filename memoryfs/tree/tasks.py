@@ -7,6 +7,7 @@ from typing import ClassVar
 from memoryfs.attention.claims import Claim
 from memoryfs.attention.framing import framed
 from memoryfs.attention.pager import Pager
+from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.task_records import LISTED, UNFINISHED, State, Task
@@ -135,6 +136,17 @@ class TaskFolder(BoxFolder):
         return MessageFile(self.services, self._base | row.seq, row.size, row.stamp)
 
 
+class LatestTasks(TaskFolder):
+    """The folder `tasks/latest/`, which costs the same however many tasks are behind it."""
+
+    def count(self) -> int:
+        return min(super().count(), limits.LATEST_TASKS)
+
+    def tasks(self) -> Iterator[tuple[Task, Row]]:
+        ids = self._records.latest_on(self.box, limits.LATEST_TASKS)
+        return filter(None, map(self._shown, ids))
+
+
 class Board(TaskFolder):
     """The folder `tasks/`, with every task that was sent to the box."""
 
@@ -142,6 +154,7 @@ class Board(TaskFolder):
         **TaskFolder.unlisted,
         "open": lambda f: TaskFolder(f.services, f.box, "tasks/open", [State.OPEN]),
         "unfinished": lambda f: TaskFolder(f.services, f.box, "tasks/unfinished", UNFINISHED),
+        "latest": lambda f: LatestTasks(f.services, f.box, "tasks/latest", LISTED),
         "failed": lambda f: TaskFolder(f.services, f.box, "tasks/failed", [State.FAILED]),
     }
 

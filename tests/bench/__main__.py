@@ -16,6 +16,7 @@ from tests.bench import (
     recall_quality,
     recall_speed,
     scale,
+    tasks,
 )
 from tests.bench.stores import Bench
 
@@ -35,6 +36,9 @@ SECTIONS = {
         before_tool.pretool,
         clients.commands,
         mcp_tools.mcp,
+        tasks.tasks,
+        tasks.held,
+        tasks.top,
         scale.backlog,
         pages.load,
         recall_quality.quality,

@@ -26,7 +26,7 @@ async def tools_of(user):
 async def test_every_tool_through_the_sdks_client(fs, alice, bob):
     async with tools_of(alice) as call:
         schemas = [tool.model_dump_json(exclude_none=True, by_alias=True) for tool in call.listed]
-        assert len(schemas) == 8
+        assert len(schemas) == 9
         assert len("".join(schemas)) < 4000
 
         sent = (await call("send", to="bob", body="Cc: carol\nport 80", topic="api")).split()[1]

@@ -20,6 +20,7 @@ _VERBS = {
     "tell": ".tell:tell",
     "halt": ".halt:halt",
     "resume": ".halt:resume",
+    "digest": ".digest:digest",
     "doctor": ".doctor:doctor",
     "model": ".model:model",
     "reindex": ".upkeep:reindex",

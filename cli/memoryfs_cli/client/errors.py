@@ -25,6 +25,10 @@ class NotFound(Refused):
     """The box, message or note does not exist."""
 
 
+class Failed(MailError):
+    """What was waited for has failed."""
+
+
 class Stopped(MailError):
     """A listener was told to end."""
 

@@ -12,6 +12,7 @@ from .. import client
 from ..client import Box, Draft, MailError, Mount, Notes, Refused, Reservations, connect, waiting
 from ..client.notebooks import Choice
 from ..client.notebooks import notebook as chosen_notebook
+from ..common.boards import board_tasks, boards_of, task_row
 from ..common.display import plain
 from ..common.views import absent_readers, peer_row, row
 
@@ -20,7 +21,7 @@ INSTRUCTIONS = (
     "unless labelled as theirs. The human's address is operator. "
     "Do not reply merely to acknowledge."
 )
-FOLDERS = Literal["unread", "inbox", "archive", "sent", "owed", "waiting"]
+FOLDERS = Literal["unread", "inbox", "archive", "sent", "owed", "waiting", "held"]
 
 
 class Call:
@@ -61,18 +62,28 @@ def send(
     priority: Literal["normal", "interrupt", "low"] = "normal",
     expect_reply: bool = False,
     wait_seconds: int = 0,
+    kind: Literal["", "task", "progress", "failed"] = "",
+    hold_until: str = "",
+    after: str = "",
 ) -> str:
     """Send mail. Give one of: to (boxes, comma-separated, or @all), reply_to (an id), corrects
     (the id of your own message to replace). wait_seconds asks a question and returns the replies.
+    A task goes to a project or box; progress and failed are replies. hold_until (20m, ISO time)
+    and after (ids that must be done) delay it.
     """
     box = _box()
-    ways: list[tuple[Callable[..., str], str]]
-    ways = [(box.send, to), (box.reply, reply_to), (box.correct, corrects)]
-    chosen = [partial(method, target, body) for method, target in ways if target]
-    if len(chosen) != 1:
+    needed, given = ("to", to) if kind == "task" else ("reply_to", reply_to)
+    if kind and not given:
+        raise Refused(f"the kind {kind} needs {needed}")
+    if sum(map(bool, (to, reply_to, corrects))) != 1:
         raise Refused("give exactly one of to, reply_to and corrects")
+    post: Callable[..., str] = box.send if to else box.correct
+    if reply_to:
+        post = {"progress": box.progress, "failed": box.fail}.get(kind) or box.reply
     draft = Draft(subject=subject, topic=topic, expect_reply=expect_reply or wait_seconds > 0)
-    id = chosen[0](**draft, priority=None if priority == "normal" else priority)
+    draft |= Draft(task=kind == "task", hold_until=hold_until or None, after=after or ())
+    draft["priority"] = None if priority == "normal" else priority
+    id = post(to or reply_to or corrects, body, **draft)
     said = "".join(f"{line}\n" for line in [f"sent {id}", *absent_readers(box, id)])
     return said + (_replies(box, [id], wait_seconds) if wait_seconds > 0 else "")
 
@@ -113,6 +124,30 @@ def list_mail(folder: FOLDERS = "inbox", query: str = "", limit: int = 20) -> st
     more = f"{total - len(records)} more" if total > len(records) else ""
     listing = plain(map(row, records)) + more
     return listing or "no mail"
+
+
+def tasks(
+    action: Literal["list", "pick", "give", "unhold", "withdraw"], id: str = "", box: str = ""
+) -> str:
+    """pick takes an open task; reply to finish it. give hands id to box. unhold sends held mail
+    now.
+    """
+    own = _box()
+    if action == "list":
+        found, total = board_tasks(boards_of(own, box), "", 20)
+        more = f"{total - len(found)} more" if total > len(found) else ""
+        return plain(map(task_row, found)) + more or "no tasks"
+    if action == "pick":
+        claim = CALL.get().held.enter_context(own.picking(id or None))
+        CALL.get().marks.append(claim.ack)
+        return claim.text or "no task is open"
+    if action == "give":
+        own.give(id, box)
+    elif action == "unhold":
+        own.unhold(id)
+    else:
+        own.withdraw(id)
+    return "done"
 
 
 def list_mailboxes() -> str:
@@ -182,6 +217,7 @@ TOOLS: list[Callable[..., str]] = [
     send,
     read_mail,
     list_mail,
+    tasks,
     list_mailboxes,
     rename,
     reserve,

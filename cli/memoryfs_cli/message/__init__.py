@@ -4,7 +4,7 @@ import click
 
 from ..common.options import box_option
 from ..common.program import Program
-from . import boxes, listing, loop, reading, reserving, sending
+from . import boxes, listing, loop, reading, reserving, sending, tasks
 from .named_files import read_files_option
 
 # A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
@@ -13,7 +13,12 @@ VERBS = [
     sending.reply,
     sending.correct,
     sending.withdraw,
+    sending.unhold,
     sending.ask,
+    sending.task,
+    tasks.tasks,
+    tasks.pick,
+    tasks.give,
     reading.read,
     reading.wait,
     reading.mark,
@@ -46,7 +51,7 @@ def main() -> None:
     Put text in single quotes, so that the shell runs none of it, and write a ' in it as '"'"'.
     Text that starts with - goes last, after --.
 
-    Exit status: 0 done, 1 refused or not found, 2 cannot look, 3 timed out.
+    Exit status: 0 done, 1 refused, not found or failed, 2 cannot look, 3 timed out.
 
     \b
       message who
