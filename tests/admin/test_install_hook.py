@@ -181,7 +181,7 @@ def test_codex_gets_rules_for_the_verbs_and_a_word_on_trust(home, monkeypatch):
 
     rules = (home / "rules/memoryfs.rules").read_text()
     assert rules.startswith('prefix_rule(pattern=["message", ["send", ')
-    assert rules in output
+    assert f"wrote {home}/rules/memoryfs.rules" in output
     assert "trusted them in /hooks" in output
 
 

@@ -38,9 +38,14 @@ class SettingsFile:
         except TypeError as error:
             raise self._unusable(self.path, error) from None
 
+    @property
+    def is_changed(self) -> bool:
+        """Whether `values` differ from the file's."""
+        return bool(self.values != self._parse(self._bytes, self.path))
+
     def save(self) -> bool:
         """Write `values`, and say whether that changed anything."""
-        if self.values == self._parse(self._bytes, self.path):
+        if not self.is_changed:
             return False
         if not self._copy.exists():
             replace(self._copy, self._bytes)
@@ -59,7 +64,7 @@ class SettingsFile:
         self._drop_rules(keep={})
         if self._copy.exists():
             _subtract(self.values, additions, before)
-        changed = bool(self.values != self._parse(self._bytes, self.path))
+        changed = self.is_changed
         if changed and self.values != before:
             self.write()
         elif changed and (original != _NO_FILE or self.path.is_symlink()):
@@ -158,10 +163,14 @@ def _subtract(values: Any, additions: dict[str, Any], before: Any) -> None:
 def _drop_hooks(values: Any, keep: dict[str, Any]) -> None:
     """Remove each hook that runs our script, unless `keep` has its entry."""
     hooks = values.get("hooks")
-    for event, entries in hooks.items() if isinstance(hooks, dict) else ():
-        if isinstance(entries, list):
+    for event, entries in list(hooks.items()) if isinstance(hooks, dict) else ():
+        if isinstance(entries, list) and entries:
             kept = keep.get("hooks", {}).get(event, [])
             entries[:] = [entry for entry in entries if entry in kept or _strip_our_hooks(entry)]
+            if not entries:
+                del hooks[event]
+            if not hooks:
+                del values["hooks"]
 
 
 def _strip_our_hooks(entry: Any) -> bool:

@@ -1,11 +1,10 @@
 """`memoryfs doctor`."""
 
-import copy
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -22,10 +21,10 @@ from ..client import MailError, Mount
 from ..client.places import home, mount_point
 from ..common.display import emit, emit_json, paint
 from ..common.options import json_option
-from . import install_hook, model, repository, requirements, server, trial
+from . import model, repository, requirements, server, trial
 from .adoption import Adoption
-from .allow_rules import codex_rules, is_ours
-from .client_settings import SCRIPT, SettingsFile
+from .allow_rules import is_ours
+from .clients import SETUPS, Setup
 
 Findings = Iterator[tuple[str, str]]
 """Each is a verdict and a text. The text of a failure ends with its fix."""
@@ -189,37 +188,21 @@ def _recall() -> Findings:
 
 
 def _hooks() -> Findings:
-    clients = [name for name in ("claude", "codex", "cursor") if install_hook.folder(name).is_dir()]
-    for client in clients:
-        yield from _findings(lambda: _hooks_of(client))  # noqa: B023
-    if not clients:
-        yield NOTE, "no settings of Claude Code, Codex or Cursor; see `memoryfs install-hook`"
+    setups = [setup for make in SETUPS.values() if (setup := make()).is_present()]
+    for setup in setups:
+        yield from _findings(partial(_hooks_of, setup))
+    if not setups:
+        yield NOTE, f"none of {', '.join(SETUPS)} is installed; see `memoryfs install-hook`"
 
 
-def _hooks_of(client: str) -> Findings:
+def _hooks_of(setup: Setup) -> Findings:
     """Check one client's hooks and rules: they are right if `install-hook` would change nothing."""
-    fix = f"run `memoryfs install-hook --client {client}`"
-    plan = {SettingsFile(path): wanted for path, wanted in install_hook.additions(client).items()}
-    with_plugin = any(map(install_hook.has_plugin, plan))
-    script = install_hook.folder(client) / SCRIPT
-    if not with_plugin and not any(SCRIPT in str(file.values) for file in plan):
-        yield NOTE, f"{client} has no hooks, so its sessions get no mail; {fix}"
+    fix = f"run `memoryfs install-hook --client {setup.name}`"
+    if not setup.is_connected():
+        yield NOTE, f"{setup.name} has no hooks, so its sessions get no mail; {fix}"
         return
-    faults = []
-    for file, wanted in plan.items():
-        before = copy.deepcopy(file.values)
-        file.add({key: wanted[key] for key in wanted if not (with_plugin and key == "hooks")})
-        if file.values != before:
-            faults.append(f"the hooks or rules in {file.path} do not fit this mount; {fix}")
-    rules = install_hook.folder(client) / install_hook.CODEX_RULES
-    if client == "codex" and not (rules.exists() and rules.read_bytes() == codex_rules().encode()):
-        faults.append(f"{rules} is missing or from another version; {fix}")
-    current = (install_hook.DATA / "plugin/hooks/hook.sh").read_bytes()
-    if not with_plugin and not (os.access(script, os.X_OK) and script.read_bytes() == current):
-        faults.append(f"{script} is missing or from another version; {fix}")
-    yield from _faults_or_ok(
-        faults, f"{client} has the {'plugin' if with_plugin else 'hooks'} and rules"
-    )
+    faults = [f"{fault}; {fix}" for fault in setup.faults()]
+    yield from _faults_or_ok(faults, f"{setup.name} has the hooks and rules")
 
 
 def _memory() -> Findings:

@@ -1,0 +1,124 @@
+"""Connecting a client: what all clients share."""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..client_settings import SCRIPT, SettingsFile, replace
+
+PACKAGE = Path(__file__).parents[2]
+# A wheel carries `plugin/` and `hooks/` inside the package; a checkout has them at its root.
+DATA = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parents[1]
+
+
+class Setup:
+    """The files that connect one client to memoryfs, and putting them in place and away.
+
+    A subclass names the client, and gives `settings`, `own_files` or both.
+    """
+
+    name: str
+    """What `--client` takes. It is also the name of the client's command."""
+    usual_folder: str
+    folder_variable = ""
+    """The environment variable with which a user moves that folder."""
+    advice = ""
+    """What the user must still do after `install-hook`."""
+    lacks: tuple[str, ...] = ()
+    """What this client cannot do, for `doctor`, such as "idle wake"."""
+
+    @property
+    def folder(self) -> Path:
+        """The folder that holds the client's settings."""
+        return Path(os.getenv(self.folder_variable) or self.usual_folder).expanduser().absolute()
+
+    @property
+    def script(self) -> Path:
+        """A copy of the hook script, so that moving this package leaves no hook that fails."""
+        return self.folder / SCRIPT
+
+    def settings(self) -> dict[Path, dict[str, Any]]:
+        """Give what to add to each JSON file that also holds the user's own settings."""
+        return {}
+
+    def own_files(self) -> dict[Path, bytes]:
+        """Give the files that are wholly ours, with their content."""
+        return {self.script: (DATA / "plugin/hooks/hook.sh").read_bytes()}
+
+    def hook_table(self, path: str = "") -> dict[str, Any]:
+        """Load the hooks that we ship, `hooks/NAME.json`, pointed at the copy of the script."""
+
+        def installed(entry: dict[str, Any]) -> dict[str, Any]:
+            for key, value in entry.items():
+                if isinstance(value, str) and "hook.sh" in value:
+                    entry[key] = shlex.join([str(self.script), *value.split()[1:]])
+            return entry
+
+        table = DATA / (path or f"hooks/{self.name}.json")
+        return dict(json.loads(table.read_bytes(), object_hook=installed))
+
+    def is_present(self) -> bool:
+        """Say whether the user has this client."""
+        return self.folder.is_dir() or bool(shutil.which(self.name))
+
+    def is_connected(self) -> bool:
+        """Say whether `install` has been run, by any version."""
+        return self.script.exists() or any(
+            SCRIPT in str(SettingsFile(path).values) for path in self.settings()
+        )
+
+    def install(self) -> Iterator[str]:
+        """Put everything in place. Yields what to tell the user."""
+        plan = {SettingsFile(path): wanted for path, wanted in self.settings().items()}
+        for file, wanted in plan.items():
+            file.add(wanted)
+        for path, content in self.own_files().items():
+            if not self._is_current(path, content):
+                replace(path, content)
+                if path == self.script:
+                    path.chmod(0o700)
+                yield f"wrote {path}"
+        for file, wanted in plan.items():
+            yield f"{file.path} {'now' if file.save() else 'already'} has:"
+            yield from _described(wanted)
+        if self.advice:
+            yield self.advice
+
+    def uninstall(self) -> Iterator[str]:
+        """Undo `install`. Yields a line for each change."""
+        plan = {SettingsFile(path): wanted for path, wanted in self.settings().items()}
+        for file, wanted in plan.items():
+            if file.restore(wanted):
+                yield f"removed our entries from {file.path}"
+        for path in dict.fromkeys([self.script, *self.own_files()]):
+            if path.exists():
+                path.unlink()
+                yield f"removed {path}"
+
+    def faults(self) -> Iterator[str]:
+        """Say what `install` would change."""
+        for path, wanted in self.settings().items():
+            file = SettingsFile(path)
+            file.add(wanted)
+            if file.is_changed:
+                yield f"the hooks or rules in {path} do not fit this version or this mount"
+        for path, content in self.own_files().items():
+            if not self._is_current(path, content):
+                yield f"{path} is missing or from another version"
+
+    def _is_current(self, path: Path, content: bytes) -> bool:
+        access = os.X_OK if path == self.script else os.R_OK
+        return os.access(path, access) and path.read_bytes() == content
+
+
+def _described(wanted: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """Yield the lines that tell the user what was added to a settings file."""
+    for key, value in wanted.items():
+        if key == "hooks" or isinstance(value, list):
+            yield f"  {prefix}{key}: {', '.join(value)}"
+        elif isinstance(value, dict):
+            yield from _described(value, f"{prefix}{key}.")
