@@ -14,8 +14,9 @@ import click
 from ..client import Box, Mount
 from ..client.notes import Notes
 from ..client.places import mount_point
-from . import install_hook, repository, server
+from . import repository, server
 from .client_settings import ADOPTION_RECORD, SettingsFile, replace
+from .clients.claude import Claude
 
 SETTING = "autoMemoryDirectory"
 _INDEX = "MEMORY.md"
@@ -44,7 +45,7 @@ class Adoption:
     @property
     def own_folder(self) -> Path:
         """Where Claude Code keeps this repository's notes without memoryfs."""
-        claude = install_hook.folder("claude")
+        claude = Claude().folder
         local = self._record if self.is_adopted else self._settings
         for file in (local, SettingsFile(claude / "settings.json")):
             if folder := _folder_in(file):

@@ -8,7 +8,7 @@ import click
 from memoryfs.daemon.launcher import server_command
 
 from ..client.places import home
-from .install_hook import DATA
+from .clients.setup import DATA
 
 
 @click.command("post-new")
