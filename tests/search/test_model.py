@@ -71,6 +71,15 @@ def test_a_missing_corrupt_or_changed_model_falls_back_to_words_and_heals():
         fs.verify()
 
 
+def test_a_server_that_a_session_starts_finds_the_model():
+    user = mount_with_model()
+    try:
+        assert user.run("memoryfs", "mount", env={"CLAUDECODE": "1"}).returncode == 0
+        assert status(user)["recall"] == "meaning"
+    finally:
+        user.close()
+
+
 async def test_a_process_goes_when_it_is_idle_and_comes_back(mock_clock):
     async with trio.open_nursery() as nursery:
         child = Child(nursery, "io:StringIO")

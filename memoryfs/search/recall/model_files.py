@@ -9,6 +9,7 @@ from pathlib import Path
 from memoryfs.base.text import one_line
 
 NO_MODEL = "none"
+CACHE_VARIABLES = ("HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME")  # all that `hub_cache` reads
 TOKENIZER = "tokenizer.json"
 WEIGHTS = (  # the smallest first
     "onnx/model_quantized.onnx",
