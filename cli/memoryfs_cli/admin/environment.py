@@ -8,6 +8,7 @@ from contextlib import suppress
 from memoryfs.base.home import Home
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.variables import SYSTEM_PATH, login_variables, named_variables
+from memoryfs.search.recall.model_files import CACHE_VARIABLES
 
 from ..client.places import home
 from ..client.session import VARIABLES
@@ -37,8 +38,8 @@ def server_environment() -> dict[str, str]:
     """
     if not is_in_session():
         return {name: value for name, value in os.environ.items() if name not in VARIABLES}
-    # The server reads Claude Code's status files from its folder.
-    named = named_variables(["CLAUDE_CONFIG_DIR", *_named_by_wakes()])
+    # The server reads Claude Code's status files from its folder, and the model from its cache.
+    named = named_variables(["CLAUDE_CONFIG_DIR", *CACHE_VARIABLES, *_named_by_wakes()])
     return named | login_variables() | {"PATH": _neutral_path()}
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import click
 
+from memoryfs.base.variables import named_variables
 from memoryfs.daemon.exit_status import CANNOT_START
+from memoryfs.search.recall.model_files import CACHE_VARIABLES
 
 from ..client.places import home, mount_point
 from ..common.display import emit
@@ -78,6 +80,7 @@ def _path() -> Path:
 def _unit(allow_other: bool) -> str:
     path = server_environment().get("PATH", "")
     kept = {"MEMORYFS_HOME": home(), "MEMORYFS_MOUNT": mount_point(), "PATH": path}
+    kept |= named_variables(list(CACHE_VARIABLES))
     return _UNIT.format(
         environment="\n".join(f"Environment={_quoted(f'{key}={kept[key]}')}" for key in kept),
         program=_quoted(os.path.abspath(sys.argv[0])),
