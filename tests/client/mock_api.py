@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.client.model_apis import request_for
 
 
-def tool(name, **arguments):
+def tool(name, /, **arguments):
     return {"type": "tool_use", "name": name, "input": arguments}
 
 

@@ -2,11 +2,15 @@
 
 from tests.client.drivers.claude import Claude
 from tests.client.drivers.codex import Codex
+from tests.client.drivers.copilot import Copilot
+from tests.client.drivers.gemini import Gemini
 
 DRIVERS = {
     driver.name: driver
     for driver in (
         Claude,
         Codex,
+        Copilot,
+        Gemini,
     )
 }

@@ -64,7 +64,7 @@ class Driver:
         return next(folder.glob(pattern))
 
     def __init__(self, fs, program, enter, api):
-        self.fs, self.api, self.script = fs, api, api.script
+        self.fs, self.executable, self.api, self.script = fs, program, api, api.script
         self.project = fs.scratch / "Web Shop"
         for folder in (self.project, fs.scratch / "bin"):
             folder.mkdir(exist_ok=True)
