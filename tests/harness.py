@@ -21,7 +21,8 @@ COMMAND_TIMEOUT = 60
 
 # What would tie a command to the agent, the mail or the settings of whoever runs the tests.
 INHERITED = re.compile(
-    r"(MEMORYFS|CLAUDE|ANTHROPIC|CODEX|CURSOR|GEMINI|AGENT_MAIL|NOTMUCH|XDG_|TMUX).*|MAIL(BOX|DIR)?"
+    r"(MEMORYFS|CLAUDE|ANTHROPIC|CODEX|COPILOT|CURSOR|GEMINI|AGENT_MAIL|NOTMUCH|XDG_|TMUX).*"
+    r"|MAIL(BOX|DIR)?"
 )
 COMPLAINT = re.compile(r"\b(WARNING|ERROR|CRITICAL)\b")
 

@@ -33,7 +33,7 @@ class Confirming:
 
     async def review(self, call: HookCall, pager: Pager) -> None:
         """Confirm, keep or give back each of the box's handovers, by what this call proves."""
-        if call.moment in (Moment.ASIDE, Moment.PERMISSION):
+        if call.moment in (Moment.ASIDE, Moment.PERMISSION, Moment.COMPACT):
             return
         # A notification can join a turn that is under way, whose next request is still to come.
         joins_turn = (

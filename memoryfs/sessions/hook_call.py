@@ -61,7 +61,7 @@ class HookCall:
     def shown(self) -> str:
         """The text that the session's own model gets next: a prompt, or the tools' output."""
         if self.moment is Moment.PROMPT:
-            return "\n".join(_strings(self.payload.get("prompt")))
+            return "\n".join(_strings(self.client.prompt(self.payload)))
         return "\n".join(_strings(self.client.tool_outputs(self.payload)))
 
     @property
@@ -74,7 +74,7 @@ class HookCall:
     @property
     def takes_mail(self) -> bool:
         """Whether the answer to this call may contain mail."""
-        return self.moment in self.client.mail_moments
+        return self.client.takes_mail(self.moment, self.payload)
 
     def context_answer(self, context: str) -> str:
         """Return the JSON that answers this call by adding to the model's context."""

@@ -70,6 +70,7 @@ class Hooks:
             return HookAnswer()
         if live := self._session_of(call, caller):
             self._worktrees.learn(call, live)
+            call = live.delegation.follow(call)
         if call.moment is Moment.BEFORE_TOOL:
             await self._freshness.wait()  # A halt may have been set just now.
             denial = self._before_tool.denial(call, live)
@@ -101,6 +102,9 @@ class Hooks:
                 turn = self._idle_notices.turn(live.pager)
                 turn.awaits_subagent = call.client.awaits_subagent(call.payload)
                 live.end_turn(call)
+            case Moment.COMPACT:
+                live.needs_briefing = True
+                self._hints.start(live.pager.box)
             case Moment.PERMISSION:
                 live.block(call)
             case Moment.ASIDE:
@@ -118,6 +122,9 @@ class Hooks:
         if len(found) > 1:  # The conversation is open in several processes.
             process = _process(call, caller)
             found.sort(key=lambda live: live.session.process != process)
+        if not found and call.payload.text("parent_agent_id"):  # It names another subagent.
+            process = _process(call, caller)
+            found = [live for live in self._sessions.live if live.session.process == process]
         if not found and call.moment is Moment.PROMPT:
             return self._sessions.revive(call.id, _process(call, caller))
         return found[0] if found else None

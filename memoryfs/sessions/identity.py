@@ -58,6 +58,8 @@ class Identity:
         possible = [live for live in self._sessions.live if _inherited_other_ids(live, ids)]
         if not possible:
             return []
+        if above := _nearest_known_by_process(possible, caller):
+            return [live for live in above if live.session.id in ids.values()] or above
         named = [live for live in possible if live.session.id == ids.get(live.session.client)]
         processes = {client_process.behind(caller, question.pid)} - {UNSEEN}
         if named:  # If the conversation is open in several processes, prefer the caller's.
@@ -72,6 +74,15 @@ class Identity:
             for live in possible
             if live.session.process in processes and live.session.client not in ruled_out
         ]
+
+
+def _nearest_known_by_process(sessions: list[LiveSession], caller: int) -> list[LiveSession]:
+    """Return the sessions in the caller's nearest ancestor, of the clients that are known so."""
+    if known := [live for live in sessions if CLIENTS[live.session.client].is_known_by_process]:
+        for process, _ in lineage(caller):
+            if found := [live for live in known if live.session.process == process]:
+                return found
+    return []
 
 
 def _inherited_other_ids(live: LiveSession, ids: dict[str, str]) -> bool:

@@ -1,7 +1,7 @@
 """Tracks the live sessions from their start to their end. `roster` chooses their boxes."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import trio
 
@@ -19,6 +19,7 @@ from memoryfs.sessions.client_process import StatusFile
 from memoryfs.sessions.clients import conversation_ids
 from memoryfs.sessions.clients.client import API_ERROR
 from memoryfs.sessions.confirming import Confirming
+from memoryfs.sessions.delegation import Delegation
 from memoryfs.sessions.fields import Fields
 from memoryfs.sessions.hook_call import HookCall
 from memoryfs.sessions.projects import root_of
@@ -38,6 +39,7 @@ class LiveSession:
     status_file: StatusFile
     needs_briefing: bool = False  # It started at a prompt, so the next answer must brief it.
     asking_subagent: str = ""  # the id of the subagent whose prompt the session is blocked on
+    delegation: Delegation = field(default_factory=Delegation)
 
     def report(self, state: str, cause: str = "") -> None:
         """Set the box's state to one that a hook of its own conversation has reported."""

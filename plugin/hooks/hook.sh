@@ -108,6 +108,11 @@ PreToolUse)
     fi
     exit 0
     ;;
+Permit)
+    event=$(cat)
+    case $event in *'"message '* | *'"memory '* | *'"pager '*) printf %s "$event" | memoryfs permit ;; esac
+    exit 0
+    ;;
 PostTool*) is_frozen && exit 0 ;;
 esac
 

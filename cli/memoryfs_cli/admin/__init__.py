@@ -40,6 +40,7 @@ _VERBS = {
     "install-service": ".service:install_service",
     "uninstall-service": ".service:uninstall_service",
     "halt-targets": ".halt:halt_targets",
+    "permit": ".permit:permit",
     "session-start": ".session_start:session_start",
 }
 

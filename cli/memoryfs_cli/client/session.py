@@ -8,7 +8,9 @@ from typing import NamedTuple
 ID_VARIABLES = {
     "claude": "CLAUDE_CODE_SESSION_ID",
     "codex": "CODEX_THREAD_ID",
+    "copilot": "COPILOT_AGENT_SESSION_ID",
     "cursor": "CURSOR_CONVERSATION_ID",
+    "gemini": "GEMINI_CLI",  # It is always 1, so the server goes by the client's process.
 }
 # What a program that outlives a session must not inherit from it.
 VARIABLES = (*ID_VARIABLES.values(), "CLAUDE_PID", "CLAUDE_CODE_AGENT", "MEMORYFS_BOX", "MAILBOX")

@@ -6,10 +6,14 @@ To add a client, subclass `client.Client` in a new file and list it in `CLIENTS`
 from memoryfs.sessions.clients.claude import Claude
 from memoryfs.sessions.clients.client import Client
 from memoryfs.sessions.clients.codex import Codex
+from memoryfs.sessions.clients.copilot import Copilot
 from memoryfs.sessions.clients.cursor import Cursor
+from memoryfs.sessions.clients.gemini import Gemini
 from memoryfs.sessions.fields import Fields
 
-CLIENTS: dict[str, Client] = {client.name: client for client in (Claude(), Codex(), Cursor())}
+CLIENTS: dict[str, Client] = {
+    client.name: client for client in (Claude(), Codex(), Copilot(), Cursor(), Gemini())
+}
 
 
 def conversation_ids(caller: Fields) -> dict[str, str]:

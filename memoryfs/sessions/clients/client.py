@@ -27,6 +27,7 @@ class Moment(Enum):
     ABORT = auto()  # the turn ended without the model's answer
     PERMISSION = auto()  # the client asks its user to allow something
     ASIDE = auto()  # what a hook prints now would not reach the session's own model
+    COMPACT = auto()  # the conversation is about to be summed up, and no START will follow
     END = auto()  # the session ends
 
 
@@ -56,6 +57,10 @@ class Client:
     exports_pid = False
     # Whether a command's environment may have another conversation id than the present one.
     has_stale_ids = False
+    # Whether a command is known by the client's process above it, since its environment may have
+    # no conversation id or a subagent's.
+    is_known_by_process = False
+    delegating_tool = ""  # the tool that runs a subagent, if the subagent's hooks have no mark
     asking_tools: tuple[str, ...] = ()  # those whose permission prompt is really a question
     # What the briefing says about sending text that is hard to put on a command line.
     sending_advice = (
@@ -85,6 +90,14 @@ class Client:
 
     def is_in_subagent(self, payload: Fields) -> bool:
         return bool(payload.get("agent_id") or payload.get("parent_tool_call_id"))
+
+    def takes_mail(self, moment: Moment, payload: Fields) -> bool:
+        """Tell whether mail in the answer to this hook would reach the model."""
+        return moment in self.mail_moments
+
+    def prompt(self, payload: Fields) -> object:
+        """Return the JSON value that holds the prompt."""
+        return payload.get("prompt")
 
     def tool_outputs(self, payload: Fields) -> list[object]:
         """Return the JSON values that the tools have just given to the model."""

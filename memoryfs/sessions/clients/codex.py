@@ -9,6 +9,11 @@ from memoryfs.sessions.fields import Fields
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.{1,4096})", re.M)
 
 
+def patched_files(patch: str) -> list[str]:
+    """Return the files that a patch for the tool `apply_patch` names."""
+    return [path.strip() for path in _PATCHED_FILE.findall(patch)]
+
+
 class Codex(Client):
     """Describes Codex, whose commands run in a sandbox."""
 
@@ -23,7 +28,7 @@ class Codex(Client):
         patch = payload.object("tool_input").get("command")
         if payload.text("tool_name") != "apply_patch" or not isinstance(patch, str):
             return []
-        return [path.strip() for path in _PATCHED_FILE.findall(patch)]
+        return patched_files(patch)
 
     def address_suffix(self, digits: str) -> str:
         # Its ids start with the time, so sessions that start together share their first digits.
