@@ -39,7 +39,7 @@ class Recalled:
         if hit.row.origin != Origin.NOTES:
             return f"{self._mount}/{hit.box}/by-id/{hit.row.id}/message"
         folder = f"{hit.box}/memory"
-        if asker and asker is not hit.box and not asker.has_session:  # It may be bound alone.
+        if asker and asker is not hit.box and not asker.has_whole_mount:  # It may be bound alone.
             folder = f"{asker}/{self._shared_folders(asker).get(hit.box, 'project')}"
         return f"{self._mount}/{folder}/{self._path(hit)}"
 

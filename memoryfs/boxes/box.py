@@ -19,6 +19,7 @@ class Box:
         self.number = number  # lasts through renames, and is never used again
         self.exists = True
         self.has_session = False  # whether a live session holds it; `Sessions` keeps this
+        self.is_sandboxed = False  # whether that session has only this box's folder
         self.members: set[Box] = set()
         self.groups: set[Box] = set()
         self.properties = Properties()
@@ -27,6 +28,11 @@ class Box:
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def has_whole_mount(self) -> bool:
+        """Whether a live session holds it which is in no sandbox, and so can reach any box."""
+        return self.has_session and not self.is_sandboxed
 
     @property
     def has_had_reader(self) -> bool:

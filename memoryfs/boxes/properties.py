@@ -21,6 +21,7 @@ class Properties:
     held_until: float | None = None  # in seconds since the epoch; None is until further notice
     session: str = ""  # the id of the last conversation that had the box
     seat: bool = False  # whether a session has asked for the box by name
+    has_sandbox_session: bool = False  # whether it has a live one, which no record names
     project: str = ""  # for a project's box, the folder in which it was last seen
     worktree: str = ""  # the root of the checkout in which its session started
     loop: bool = False  # whether `message loop` has taken jobs from it

@@ -79,6 +79,7 @@ from memoryfs.sessions.idle_notices import IdleNotices
 from memoryfs.sessions.note_briefing import NoteBriefing
 from memoryfs.sessions.projects import Projects
 from memoryfs.sessions.roster import Roster
+from memoryfs.sessions.sandboxes import Sandboxes
 from memoryfs.sessions.sessions import Sessions
 from memoryfs.sessions.worktrees import Worktrees
 from memoryfs.team.boards import Boards
@@ -347,6 +348,7 @@ class Parts:
             self.idle_notices,
             self.operator.notify,
         )
+        self.sandboxes = Sandboxes(self.boxes, self.pagers, self.confirming, self.halts.review)
         self.hooks = Hooks(
             self.boxes,
             self.freshness,
@@ -359,6 +361,7 @@ class Parts:
             self.idle_notices,
             self.worktrees,
             BeforeTool(self.home, self.pagers, self.reservations.review_edit),
+            self.sandboxes,
         )
         self.identity = Identity(self.boxes, self.records, self.sessions)
 

@@ -82,4 +82,10 @@ def subscribe_for_mount(parts: Parts) -> list[Chore]:
     on(StateReported, parts.block_notices.state_reported)
     on(SettingsChanged, wakes.settings_changed)
     on(OperatorNotified, lambda event: wakes.wake_for_notice(event.box, event.text))
-    return [parts.block_notices.review, wakes.review_all, parts.relay.look, parts.loops.patrol]
+    return [
+        parts.block_notices.review,
+        wakes.review_all,
+        parts.relay.look,
+        parts.loops.patrol,
+        parts.sandboxes.patrol,
+    ]

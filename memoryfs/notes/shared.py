@@ -13,8 +13,8 @@ INDEX_NOTE = "MEMORY.md"  # Claude Code may load this note as its own memory, un
 class SharedNotebooks:
     """Says which shared notebooks a box has.
 
-    A live session has both, since it has the whole mount anyway. Any other box must be a member of
-    the notebook's box, which cannot be arranged from its own folder.
+    A session on the host has both, since it has the whole mount anyway. Any other box must be a
+    member of the notebook's box, which cannot be arranged from its own folder.
     """
 
     def __init__(
@@ -26,7 +26,7 @@ class SharedNotebooks:
 
     def project_of(self, box: Box) -> Box | None:
         """Return the project whose notebook the box has: its session's, or the oldest it is in."""
-        if box.has_session:
+        if box.has_whole_mount:
             return self._project_of_session(box)
         projects = (group for group in box.groups if group.properties.project)
         return min(projects, key=lambda project: project.number, default=None)
@@ -34,7 +34,7 @@ class SharedNotebooks:
     def global_of(self, box: Box) -> Box | None:
         """Return the box of the global notebook, if it has been made and `box` may reach it."""
         shared = self._boxes.get(ALL_PROJECTS)
-        return shared if box.has_session or shared in box.groups else None
+        return shared if box.has_whole_mount or shared in box.groups else None
 
     def make_global(self) -> Box:
         """Return the box of the global notebook, which is made if there is none."""

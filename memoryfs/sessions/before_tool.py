@@ -30,11 +30,19 @@ class BeforeTool:
     def denial(self, call: HookCall, live: LiveSession | None) -> str:
         """Return the JSON that denies the call, or "" to leave the decision to the client."""
         if halt := live.pager.halt if live else self._pagers.halt_of_all:
-            with suppress(OSError):  # A full disk costs only the notice at the resume.
-                Path(self._home.stopped_turns, call.id).touch()
-            return call.client.denial(halt, ends_turn=True)
+            return self._stop(call, halt, call.id)
         folder = call.client.working_folder(call.payload)
         edited = call.client.edited_paths(call.payload)[: limits.EDITED_PATHS]
         paths = [posixpath.join(folder, path) for path in edited if path]
         objection = self._review_edit(live.pager.box, paths) if live and paths else ""
         return call.client.denial(objection, ends_turn=False) if objection else ""
+
+    def denial_in_sandbox(self, call: HookCall, box: Box) -> str:
+        """Do as `denial` does for a sandbox, whose paths and conversation ids mean nothing here."""
+        halt = self._pagers.of(box).halt
+        return self._stop(call, halt, f"@{box.number}") if halt else ""
+
+    def _stop(self, call: HookCall, halt: str, turn: str) -> str:
+        with suppress(OSError):  # A full disk costs only the notice at the resume.
+            Path(self._home.stopped_turns, turn).touch()
+        return call.client.denial(halt, ends_turn=True)

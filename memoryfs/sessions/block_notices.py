@@ -65,7 +65,7 @@ class BlockNotices:
 
     def _whereabouts(self, box: Box) -> str:
         """Say where the operator finds the terminal of the box's session."""
-        session = self._records.latest(box.properties.session) if box.has_session else None
+        session = self._records.latest(box.properties.session) if box.has_whole_mount else None
         if not session:
             return ""
         places = [f"tmux pane {session.pane}" if session.pane else "", session.folder]

@@ -8,6 +8,7 @@ import trio
 
 from memoryfs.attention.claims import Claims
 from memoryfs.attention.guard import Guard
+from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.maildirs.freshness import Freshness
 from memoryfs.runtime.proc import Process
@@ -19,6 +20,7 @@ from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.hints import Hints
 from memoryfs.sessions.hook_call import HookCall
 from memoryfs.sessions.idle_notices import IdleNotices
+from memoryfs.sessions.sandboxes import Sandboxes
 from memoryfs.sessions.sessions import LiveSession, Sessions
 from memoryfs.sessions.worktrees import Worktrees
 
@@ -50,6 +52,7 @@ class Hooks:
         idle_notices: IdleNotices,
         worktrees: Worktrees,
         before_tool: BeforeTool,
+        sandboxes: Sandboxes,
     ) -> None:
         self._boxes = boxes
         self._freshness = freshness
@@ -62,6 +65,7 @@ class Hooks:
         self._idle_notices = idle_notices
         self._worktrees = worktrees
         self._before_tool = before_tool
+        self._sandboxes = sandboxes
 
     async def answer(self, request: bytes, caller: int) -> HookAnswer:
         """Act on the request that the process `caller` wrote to `.hook`, and return the reply."""
@@ -77,10 +81,28 @@ class Hooks:
             return HookAnswer(f"\n{denial}\n" if denial else "")
         if not live:
             return HookAnswer(_START_FIRST if call.moment is Moment.PROMPT else "")
+        return await self._act(call, live)
+
+    async def answer_sandbox(self, box: Box, request: bytes, caller: int) -> HookAnswer:
+        """Do as `answer` does for a request that came through the `.hook` of this box."""
+        call = HookCall.parse(request)
+        if not call or not box.exists:
+            return HookAnswer()
+        if live := self._sandboxes.session_of(call, caller, box):
+            call = live.delegation.follow(call)
+        if call.moment is Moment.BEFORE_TOOL:
+            await self._freshness.wait()
+            denial = self._before_tool.denial_in_sandbox(call, box)
+            return HookAnswer(f"\n{denial}\n" if denial else "")
+        if live and call.moment is Moment.START:
+            self._hints.start(box)
+        return await self._act(call, live) if live else HookAnswer()
+
+    async def _act(self, call: HookCall, live: LiveSession) -> HookAnswer:
         await self._freshness.wait(live.pager.box)
         await self._confirming.review(call, live.pager)
-        if live not in self._sessions.live:  # It ended while this call waited.
-            return HookAnswer()
+        if live not in self._sessions.live and not self._sandboxes.holds(live):
+            return HookAnswer()  # It ended while this call waited.
         scheduled = call.client.scheduled_prompts(call.payload)
         schedules.remember(self._boxes, live.pager.box, scheduled)
         match call.moment:
@@ -95,6 +117,8 @@ class Hooks:
                 return await self._deliver(call, live)
             case Moment.STOP if self._has_urgent_mail(live) and not live.pager.halt:
                 return await self._keep_going(call, live)
+            case Moment.END if not call.clears and live.pager.box.is_sandboxed:
+                self._sandboxes.end(live.pager.box)
             case Moment.END if not call.clears:
                 self._sessions.end(live)
                 self._sessions.discard(live.pager.box)
@@ -130,6 +154,8 @@ class Hooks:
         return found[0] if found else None
 
     def _briefing_for(self, call: HookCall, live: LiveSession) -> str:
+        if live.pager.box.is_sandboxed:
+            return self._briefing.text(live.pager, None, [], call.client)
         project = self._sessions.project(live.session)
         pagers = [
             each.pager for each in self._sessions.live if each.session.project == project.number
@@ -146,7 +172,7 @@ class Hooks:
             pager.box, call.payload.text("prompt")
         )
         self._idle_notices.turn(pager).prompted(is_echo=has_only_notices and not is_from_human)
-        if is_from_human:
+        if is_from_human and not pager.box.is_sandboxed:  # A sandbox could make a prompt up.
             self._guard.human_spoke(pager.box)
         return is_from_human
 

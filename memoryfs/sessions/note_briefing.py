@@ -43,7 +43,7 @@ class NoteBriefing:
     def text(self, box: Box) -> str:
         """Return the advice on notes and the fenced notes, in at most MOST_CHARACTERS."""
         project = self._shared.project_of(box)
-        advice = _ADVICE.format(flag=" --project" if box.properties.seat else "")
+        advice = _ADVICE.format(flag=" --project" if box.properties.seat and project else "")
         lines = _index_lines(project) if project else []
         room = MOST_CHARACTERS - len("\n".join([advice, _OPENING, *lines, _MORE, _CLOSING]))
         for owner, flag, path in self._recent(box, project):

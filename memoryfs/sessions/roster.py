@@ -107,7 +107,7 @@ class Roster:
             return "is a reserved name"
         if not box and not self._boxes.is_free(name):
             return "was another box's name" if is_box_name(name) else "cannot name a box"
-        if box in held:
+        if box in held or (box and box.is_sandboxed):
             return "is held by a live session"
         return ""
 

@@ -44,7 +44,8 @@ class Halts:
 
     def member_joined(self, event: MemberJoined) -> None:
         """Review when a session moves into a project, which may be halted."""
-        if event.group.properties.project and event.member.properties.session:
+        member = event.member
+        if event.group.properties.project and (member.properties.session or member.is_sandboxed):
             self.review()
 
     def box_removed(self, event: BoxRemoved) -> None:
@@ -52,6 +53,8 @@ class Halts:
 
     def _targets(self, box: Box, session: Session | None) -> list[str]:
         """List the targets whose marks cover a box: itself, and its session's project."""
+        if box.is_sandboxed:  # Its projects are those that the host has made it a member of.
+            return [str(each.number) for each in box.groups if each.is_project] + [str(box.number)]
         project = self._boxes.by_number.get(session.project) if session else None
         return [str(each.number) for each in (box, project) if each]
 
@@ -72,8 +75,7 @@ class Halts:
     def _wake_stopped(self) -> None:
         """Give a notice to each session that a halt stopped in mid-turn, once that is lifted."""
         for path in Path(self._home.stopped_turns).iterdir():
-            session = self._records.latest(path.name)
-            box = self._boxes.get(session.address) if session else None
+            box = self._box_of_turn(path.name)
             if box and box.has_session:
                 pager = self._pagers.of(box)
                 if pager.halt:
@@ -82,3 +84,10 @@ class Halts:
                     pager.report("idle")
                 pager.notify(_RESUMED)
             path.unlink()
+
+    def _box_of_turn(self, name: str) -> Box | None:
+        """Find the box of a stopped turn, which is named by its conversation, or `@NUMBER`."""
+        if name.startswith("@") and name[1:].isdecimal():
+            return self._boxes.by_number.get(int(name[1:]))
+        session = self._records.latest(name)
+        return self._boxes.get(session.address) if session else None

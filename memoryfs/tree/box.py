@@ -13,7 +13,7 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Place
 from memoryfs.catalog.views import View, Views
-from memoryfs.tree import readers, reserved
+from memoryfs.tree import hooks, readers, reserved
 from memoryfs.tree.box_verbs import box_verbs
 from memoryfs.tree.by_id import ById
 from memoryfs.tree.ctl import Control
@@ -148,6 +148,7 @@ class BoxRoot(BoxFolder):
     }
     one_for_each_reader: ClassVar[Table] = {
         **dict.fromkeys(_BELLS, lambda f: ReaderFile(f, readers.DoorbellReader)),
+        ".hook": lambda f: hooks.box_hook_file(f.services, f.box),
         "next": lambda f: ReaderFile(f, readers.Next),
         "take": lambda f: ReaderFile(f, Take),
         "job": JobFile,

@@ -5,9 +5,11 @@ import json
 import os
 import stat
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
+from memoryfs.boxes.box import Box
 from memoryfs.sessions.fields import Fields
 from memoryfs.sessions.hooks import HookAnswer
 from memoryfs.tree.exchange import Exchange
@@ -79,6 +81,11 @@ class CallFile(Node):
 def hook_file(services: Services) -> Node:
     """Make `.hook`, which answers a client's hook event."""
     return CallFile(services.hooks.answer)
+
+
+def box_hook_file(services: Services, box: Box) -> Node:
+    """Make a box's own `.hook`, for a sandbox that has only this box."""
+    return CallFile(partial(services.hooks.answer_sandbox, box))
 
 
 def session_file(services: Services) -> Node:

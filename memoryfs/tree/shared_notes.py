@@ -33,10 +33,9 @@ class SharedNotebook(Notebook):
     def check_change(self, path: str) -> None:
         with reporting(self.errors, f"{self.name}/{path}"):
             self.check_access()
-            if path.casefold() == INDEX_NOTE.casefold() and not self.box.has_session:
-                cause = (
-                    f"only a live session may change {INDEX_NOTE}; save the note by another name"
-                )
+            if path.casefold() == INDEX_NOTE.casefold() and not self.box.has_whole_mount:
+                who = "only a live session outside a sandbox"
+                cause = f"{who} may change {INDEX_NOTE}; save the note by another name"
                 raise Refusal(errno.EACCES, cause)
 
 
@@ -132,11 +131,11 @@ class GlobalFolder(SharedFolder):
         return self.services.shared.global_of(self.box)
 
     def check(self) -> None:
-        if not self.box.has_session:
+        if not self.box.has_whole_mount:
             super().check()
 
     def _owner_to_use(self) -> Box:
-        if self.box.has_session:
+        if self.box.has_whole_mount:
             return self.services.shared.make_global()
         return super()._owner_to_use()
 

@@ -13,6 +13,7 @@ client=${2:-claude}
 home=${MEMORYFS_HOME:-$HOME/.memoryfs}
 case $home in \~/*) home=$HOME${home#?} ;; esac
 door=${MEMORYFS_MOUNT:-$home/mnt}/.hook
+[ "$MEMORYFS_DIR" ] && door=$MEMORYFS_DIR/.hook # A sandbox has only its box.
 case $door in \~/*) door=$HOME${door#?} ;; esac
 
 # Sets id to the conversation's: the first in the event, which is split at its double quotes.
@@ -82,7 +83,11 @@ say_once() {
 }
 
 start() {
-    if ! command -v memoryfs >/dev/null; then
+    if [ "$MEMORYFS_DIR" ]; then
+        [ "$CLAUDE_ENV_FILE" ] && echo 'export MAILBOX="$MEMORYFS_DIR"' >>"$CLAUDE_ENV_FILE"
+        [ -f "$door" ] && { exchange; } 3<>"$door"
+        [ "$line" ] || say_once "MEMORYFS_DIR is no mounted box, or another session holds it."
+    elif ! command -v memoryfs >/dev/null; then
         say_once "memoryfs is not on PATH. Install it, then resume the session."
     elif ! printf %s "$event" | memoryfs session-start "$client"; then
         say_once "it could not be given a box. Run memoryfs doctor, then resume the session."

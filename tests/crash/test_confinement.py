@@ -1,13 +1,13 @@
 """What someone can do who holds one box's folder, and what another user can see."""
 
 import os
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.crash.tools import as_root, control, everything, files_in, ids
+from tests.support.sandbox import around
 from tests.support.tools import needs, opened, refused
 
 SECRET = "carolsecret"
@@ -28,14 +28,7 @@ def secret(fs):
 @pytest.fixture
 def inside(fs):
     """Runs a script with bob's folder at /box, and neither the home nor the rest of the mount."""
-    shown = ["/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", sys.prefix, sys.base_prefix]
-    shown += [Path(__file__).parents[2] / package for package in ("cli", "memoryfs")]
-    sandbox = ["bwrap", "--unshare-all", "--cap-drop", "ALL", "--dev", "/dev", "--tmpfs", "/tmp"]
-    for path in shown:
-        sandbox += ["--ro-bind-try", path, path]
-    sandbox += ["--bind", fs / "bob", "/box", "--chdir", "/box", "--setenv", "MEMORYFS_DIR", "/box"]
-    if (trial := fs.run(*sandbox, "true")).returncode:
-        pytest.skip(f"bwrap cannot run here: {trial.stderr}")
+    sandbox = around(fs, "bob")
     return lambda script: fs.run(*sandbox, "bash", "-c", script, errors="replace")
 
 
