@@ -37,7 +37,7 @@ class Project(TypedDict):
 )
 @json_option
 def digest(since: float | None, as_json: bool) -> None:
-    """Print what needs you, and what each project has done.
+    """Print what needs you, and what was done.
 
     It is cut to one screen, and --json has everything. Nothing is marked read.
     """

@@ -9,7 +9,7 @@ from ...client import CannotLook, Mount
 
 @click.command(epilog="Example: memoryfs top")
 def top() -> None:
-    """See what needs you, the team and its mail, live, and act on them.
+    """Watch what needs you and the team, and act on it.
 
     Enter opens a box or a thread, Tab moves between lists and Esc goes back. The last line has the
     keys that reply, write, halt, resume, give a task and filter. Looking marks nothing.
