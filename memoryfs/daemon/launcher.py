@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from memoryfs.base.home import Home
+from memoryfs.base.mounts import mounted_at, outdated
+from memoryfs.base.progress import Progress, unwatched
 from memoryfs.base.refusal import Refusal
 from memoryfs.daemon.probe import NoAnswer, is_mounted, is_stopped
 from memoryfs.daemon.probe import status as status
@@ -55,14 +57,36 @@ class Server:
         self.mount = mount
 
     def status(self) -> dict[str, Any] | None:
-        """Read the tree's `.status`. Gives None if it is not mounted, and raises `NoAnswer`."""
-        self._refuse_if_stopped()
+        """Read the tree's `.status`. Gives None if it is not mounted.
+
+        Raises `NoAnswer`, or another Refusal for a server that is older than this code.
+        """
+        self._refuse_if_unusable()
         return status(self.mount)
+
+    def holder(self) -> tuple[int, str]:
+        """Give the process that last held the lock as a server, and its mount point; or 0, ""."""
+        with suppress(FileNotFoundError):
+            signature = os.fsdecode(Path(self.home.lock).read_bytes()).partition("\0")[0]
+            pid, _, mount = signature.partition(" ")
+            return int(pid or 0), mount
+        return 0, ""
 
     def start(self, options: list[str], environment: Mapping[str, str]) -> bool:
         """Start a supervised server and wait until it answers. False if one already did."""
         if (lock := self._lock_unless(self._is_up)) is None:
             return False
+        self._launch(lock, options, environment)
+        return True
+
+    def restart(self, environment: Mapping[str, str], tell: Callable[[str], None]) -> None:
+        """Replace the server with one of this version, which keeps its `--allow-other`."""
+        mounted = mounted_at(self.mount)
+        options = ["--allow-other"] if mounted and mounted.allows_others else []
+        lock, _ = self._take_over(tell)  # It is held throughout, so no hook mounts in between.
+        self._launch(lock, options, environment)
+
+    def _launch(self, lock: int, options: list[str], environment: Mapping[str, str]) -> None:
         with open(f"{self.home.logs}/start.log", "w+", errors="replace") as log:
             supervisor = subprocess.Popen(
                 self._prepared("memoryfs.daemon.supervisor", lock, options),
@@ -76,7 +100,7 @@ class Server:
             )
             self._sign(lock, supervisor.pid)
             os.close(lock)
-            while not self._has_come_up():
+            while not self.has_come_up():
                 if supervisor.poll() is not None:
                     log.seek(0)
                     said = " ".join(log.read().strip().splitlines()[-2:])
@@ -84,7 +108,6 @@ class Server:
                         said = f"the disk that holds {self.home.path} is full; free some room"
                     raise Refusal(errno.EIO, said or f"the server did not start; see {log.name}")
                 time.sleep(_POLL_SECONDS)
-        return True
 
     def become(self, options: list[str], environment: Mapping[str, str]) -> NoReturn:
         """Run the server as this process."""
@@ -108,11 +131,17 @@ class Server:
         """
         if not os.path.exists(self.home.lock):
             return False
+        lock, has_stopped = self._take_over(tell)
+        os.close(lock)
+        return has_stopped
+
+    def _take_over(self, tell: Callable[[str], None]) -> tuple[int, bool]:
+        """Stop any server. Gives the lock's descriptor, and whether one ran."""
         asked: dict[int, float] = {}
         mounts = {self.mount}
 
         def ask_to_stop() -> bool:
-            holder, mount = self._holder()
+            holder, mount = self.holder()
             mounts.add(mount or self.mount)
             serving = self._pid() if is_mounted(mount) else 0
             pid = serving or holder
@@ -130,24 +159,39 @@ class Server:
                 asked[pid] = time.monotonic()
             return False
 
-        os.close(self._lock_unless(ask_to_stop) or 0)
+        lock = self._lock_unless(ask_to_stop)
+        assert lock is not None
         for mount in mounts:
             clear_dead_mount(mount)
-        return bool(asked)
+        return lock, bool(asked)
 
-    def request(
-        self, *words: str, progress: Callable[[int, int], None] = lambda done, total: None
-    ) -> Any:
+    def request(self, *words: str, progress: Progress = unwatched) -> Any:
         """Have one of Admin's verbs performed: by the server or, if none runs, right here."""
-        self._refuse_if_stopped()
+
+        def perform_here() -> Any:
+            from memoryfs.daemon.server import perform_unmounted
+
+            return perform_unmounted(self.home, self.mount, list(words), progress)
+
+        return self._ask(words, progress, perform_here)
+
+    def take_snapshot(self, progress: Progress) -> None:
+        """Have `home.snapshot` made. With no server, the home is neither opened nor upgraded."""
+        import trio
+
+        from memoryfs.daemon.backup import snapshot
+
+        self._ask(("snapshot",), progress, lambda: trio.run(snapshot.take, self.home, progress))
+
+    def _ask(self, words: tuple[str, ...], progress: Progress, otherwise: Callable[[], Any]) -> Any:
+        """Ask the server or, if none runs, call `otherwise` with the home's lock."""
+        self._refuse_if_unusable()
         with socket.socket(socket.AF_UNIX) as connection:
             lock = self._lock_unless(lambda: self._connect(connection))
             if lock is None:
                 return _converse(connection, words, progress)
         try:
-            from memoryfs.daemon.server import perform_unmounted
-
-            return perform_unmounted(self.home, self.mount, list(words), progress)
+            return otherwise()
         finally:
             os.close(lock)
 
@@ -166,17 +210,20 @@ class Server:
                 return int(_UCRED.unpack(peer)[0])
         return 0
 
-    def _refuse_if_stopped(self) -> None:
+    def _refuse_if_unusable(self) -> None:
+        if advice := outdated(self.mount):
+            raise Refusal(errno.EPROTO, advice)
         if is_stopped(pid := self._pid()):
             raise NoAnswer(self.mount, pid)
 
-    def _has_come_up(self) -> bool:
+    def has_come_up(self) -> bool:
+        """Whether the tree answers now."""
         with suppress(NoAnswer):  # A new server may be busy, and its supervisor watches it.
             return bool(status(self.mount))
         return False
 
     def _is_up(self) -> bool:
-        elsewhere = self._holder()[1]
+        elsewhere = self.holder()[1]
         if elsewhere not in ("", self.mount) and status(elsewhere) and not status(self.mount):
             raise Refusal(errno.EBUSY, f"{self.home.path} is mounted at {elsewhere}; unmount first")
         return bool(status(self.mount))
@@ -199,12 +246,6 @@ class Server:
         """Write into the lock file which process holds it, and for which mount point."""
         os.pwrite(lock, os.fsencode(f"{pid} {self.mount}\0"), 0)
 
-    def _holder(self) -> tuple[int, str]:
-        """Read the pid and the mount point that `_sign` wrote."""
-        signature = os.fsdecode(Path(self.home.lock).read_bytes()).partition("\0")[0]
-        pid, _, mount = signature.partition(" ")
-        return int(pid or 0), mount
-
     def _prepared(self, module: str, lock: int, options: list[str]) -> list[str]:
         """Make the mount point ready, and return the command line that starts `module`."""
         if status(self.mount):
@@ -220,9 +261,7 @@ def _send(pid: int, *signals: signal.Signals) -> None:
             os.kill(pid, each)
 
 
-def _converse(
-    connection: socket.socket, words: tuple[str, ...], progress: Callable[[int, int], None]
-) -> Any:
+def _converse(connection: socket.socket, words: tuple[str, ...], progress: Progress) -> Any:
     connection.sendall(json.dumps(words).encode())
     connection.shutdown(socket.SHUT_WR)
     for line in map(json.loads, connection.makefile()):

@@ -2,12 +2,12 @@
 
 import errno
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+from memoryfs.base.mounts import mounted_at
 from memoryfs.base.refusal import Refusal
 
 PATIENCE_SECONDS = 3
@@ -27,17 +27,7 @@ class NoAnswer(Refusal):
 
 def is_mounted(mount: str) -> bool:
     """Whether the kernel has a memoryfs here, live or dead. The server is not asked."""
-    try:
-        descriptor = os.open(mount, os.O_PATH)
-    except OSError:
-        return False
-    try:
-        number = Path(f"/proc/self/fdinfo/{descriptor}").read_bytes().partition(b"mnt_id:")[2]
-    finally:
-        os.close(descriptor)
-    start = number.split()[0] + b" "
-    mounts = Path("/proc/self/mountinfo").read_bytes().splitlines()
-    return any(line.startswith(start) and b" - fuse.memoryfs " in line for line in mounts)
+    return mounted_at(mount) is not None
 
 
 def status(mount: str) -> dict[str, Any] | None:

@@ -4,8 +4,11 @@ An MTA starts this for each message, so it imports nothing heavy.
 """
 
 import errno
+import fcntl
 import os
 import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from memoryfs.base.clock import now
@@ -33,23 +36,41 @@ def drop(home: Home, address: str, raw: bytes) -> str:
     if not raw.strip():
         raise Refusal(errno.EINVAL, "the message is empty; give it on standard input")
     id = maildir.id_of(raw)
-    _store([Path(home.boxes, each) for each in names], maildir.unique_name(now(), id).decode(), raw)
+    _store(home, names, maildir.unique_name(now(), id).decode(), raw)
     return id
 
 
-def _store(maildirs: list[Path], unique: str, raw: bytes) -> None:
+def kept_out(home: Home) -> AbstractContextManager[None]:
+    """Hold up every `drop` that is about to link. Raises BlockingIOError if one is linking."""
+    return _locked(home, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@contextmanager
+def _locked(home: Home, how: int) -> Iterator[None]:
+    descriptor = os.open(home.boxes, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _store(home: Home, names: list[str], unique: str, raw: bytes) -> None:
     """Write the message and link it into each maildir.
 
     If this fails midway the MTA tries again, and a box shows the same bytes only once.
     """
+    maildirs = [Path(home.boxes, each) for each in names]
     staged = maildirs[0] / "tmp" / f"{unique}.{os.getpid()}"
     try:
         with staged.open("xb") as file:
             file.write(raw)
             file.flush()
             os.fsync(file.fileno())
+        with _locked(home, fcntl.LOCK_SH):  # A backup has it in all of the boxes, or in none.
+            for each in maildirs:
+                os.link(staged, each / "new" / unique)
         for each in maildirs:
-            os.link(staged, each / "new" / unique)
             folder = os.open(each / "new", os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)

@@ -3,6 +3,9 @@
 A file is renamed before `sendmail` gets it, so none goes twice: it is tried again only when
 `sendmail` is known not to have taken it. If the server dies before it learns the outcome, the
 sender is told so at the next start.
+
+A `sendmail` that ends in `deliver --envelope` leads straight to another memoryfs, as a rule by ssh.
+That shows a repeat once, so whatever it has not answered is simply tried again.
 """
 
 import os
@@ -26,13 +29,15 @@ from memoryfs.boxes.boxes import Boxes
 from memoryfs.formats import compose, headers, maildir, mime
 from memoryfs.maildirs.drop import drop
 from memoryfs.runtime import syncer
-from memoryfs.runtime.runner import Runner
+from memoryfs.runtime.runner import Outcome, Runner
 
 _SECONDS = 30
 _FIRST_PAUSE_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 300
 _MAY_HAVE_LEFT = "so it may have left all the same"
-_file_name = re.compile(r"(.*\.memoryfs)(?:[+.](handed|deferred))?")
+_DIRECT_ENDING = ["deliver", "--envelope"]
+_FINAL_STATUSES = (os.EX_DATAERR, os.EX_NOUSER)  # of `memoryfs deliver`; ssh fails with 255
+_file_name = re.compile(r"(.*\.memoryfs)(?:[+.](handed|deferred|restored))?")
 _recipients_header = re.compile(rb"^Memoryfs-Recipients:.*\n(?:[ \t].*\n)*", re.M)
 
 
@@ -41,7 +46,7 @@ class _Outgoing(NamedTuple):
 
     file: Path
     unique: str
-    stage: str  # "new", "handed" or "deferred"
+    stage: str  # "new", "handed", "deferred" or "restored"
     stamp: int
     id: str
 
@@ -80,6 +85,7 @@ class Relay:
         self._folder = Path(home.outgoing)
         self._retries: dict[str, _Retry] = {}  # by unique name
         self._under_way: set[str] = set()
+        self._settled: dict[str, set[str]] = {}  # by unique name, addresses that need no more tries
 
     def look(self) -> None:
         """Start relaying what is due in outgoing/. A timer calls this, so no send waits for it."""
@@ -117,8 +123,12 @@ class Relay:
         failure: _Failure | None
         if message.stage == "handed":
             failure = _Failure(f"the server stopped before sendmail answered, {_MAY_HAVE_LEFT}")
+        elif message.stage == "restored":
+            failure = _Failure(f"it was waiting when the backup was made, {_MAY_HAVE_LEFT}")
         elif not (is_allowed and settings.sendmail.strip()):
             failure = _Failure("config.toml no longer lets it leave this machine")
+        elif settings.sendmail.split()[-2:] == _DIRECT_ENDING:
+            failure = await self._deliver_directly(message, head, settings.sendmail, to)
         else:
             message = message.moved_to("handed")
             failure = await self._hand_over(message.file, settings.sendmail, head.sender, to)
@@ -128,23 +138,54 @@ class Relay:
                 self._tell_of_delay(message, head, failure.cause)
             return
         self._retries.pop(message.unique, None)
+        settled = self._settled.pop(message.unique, set())
         if failure:
-            for address in to:
+            for address in (each for each in to if each not in settled):
                 await self._bounce(message, head, address, failure.cause)
         message.file.unlink()
+
+    async def _deliver_directly(
+        self, message: _Outgoing, head: headers.Head, sendmail: str, to: list[str]
+    ) -> _Failure | None:
+        """Run the command for each address that is left, and bounce those that are refused."""
+        settled = self._settled.setdefault(message.unique, set())
+        unreachable: dict[str, _Failure] = {}  # by domain
+        raw = await trio.to_thread.run_sync(_for_other_hosts, message.file)
+        for address in to:
+            domain = address.partition("@")[2]  # It is one of relay_domains.
+            if address in settled or domain in unreachable:
+                continue
+            try:
+                argv = shlex.split(sendmail.replace("{domain}", domain))
+                # The address goes in the input, since ssh hands its arguments to a shell.
+                outcome, _ = await self._run(argv, f"{len(raw)} {address}\n".encode() + raw)
+            except (OSError, ValueError) as error:
+                return _Failure(f"sendmail could not start: {error}", can_retry=True)
+            if outcome.status in _FINAL_STATUSES:
+                await self._bounce(message, head, address, f"sendmail {outcome.complaint}")
+            elif outcome.fault:
+                unreachable[domain] = _Failure(f"sendmail {outcome.complaint}", can_retry=True)
+                continue
+            settled.add(address)
+        return next(iter(unreachable.values()), None)
+
+    async def _run(self, argv: list[str], text: bytes) -> tuple[Outcome, bool]:
+        """Run a program on a text. Gives its outcome, and whether it has read any of the text."""
+        # A file rather than a pipe: if we die, sendmail must not send half a message.
+        with open(linux.memfd_create("message"), "w+b") as file:
+            await trio.to_thread.run_sync(file.write, text)
+            file.seek(0)
+            outcome = await self._runner.run(argv, login_variables(), _SECONDS, stdin=file)
+            return outcome, os.lseek(file.fileno(), 0, os.SEEK_CUR) > 0
 
     async def _hand_over(
         self, file: Path, sendmail: str, sender: str, to: list[str]
     ) -> _Failure | None:
         try:
             argv = [*shlex.split(sendmail), "-i", "-f", sender, "--", *to]
-            # A file rather than a pipe: if we die, sendmail must not send half a message.
-            with open(linux.memfd_create("message"), "w+b") as message:
-                await trio.to_thread.run_sync(syncer.sync, bytes(self._folder))
-                await trio.to_thread.run_sync(lambda: message.write(_for_other_hosts(file)))
-                message.seek(0)
-                outcome = await self._runner.run(argv, login_variables(), _SECONDS, stdin=message)
-                was_read = os.lseek(message.fileno(), 0, os.SEEK_CUR) > 0
+            await trio.to_thread.run_sync(syncer.sync, bytes(self._folder))
+            raw = await trio.to_thread.run_sync(_for_other_hosts, file)
+            outcome, was_read = await self._run(argv, raw)
         except (OSError, ValueError) as error:
             return _Failure(f"sendmail could not start: {error}", can_retry=True)
         if not outcome.fault:
@@ -194,6 +235,13 @@ class Relay:
             self._pagers.of(box).errors.add("relay", text)
             with suppress(Refusal):  # The box may be removed meanwhile.
                 await trio.to_thread.run_sync(drop, self._home, box.name, raw)
+
+
+def mark_restored(home: Home) -> None:
+    """Keep a restored home from sending what the original may have sent since the backup."""
+    for file in list(Path(home.outgoing).iterdir()):
+        if match := _file_name.fullmatch(file.name):
+            file.rename(file.with_name(f"{match[1]}+restored"))
 
 
 def _for_other_hosts(file: Path) -> bytes:

@@ -1,13 +1,13 @@
 #!/bin/sh
 # The first process of a host's namespaces. Nothing that it mounts shows outside them.
 #
-#   boot.sh HOST_FOLDER POSTFIX_FOLDER NEEDED_FOLDER...
+#   boot.sh HOST_FOLDER PACKAGES_FOLDER NEEDED_FOLDER...
 set -eu
-host=$1 postfix=$2
+host=$1 packages=$2
 shift 2
 
-mount -t overlay overlay -o "lowerdir=$postfix/usr:/usr" /usr
-mount -t overlay overlay -o "lowerdir=$host/etc:$postfix/etc:/etc" /etc
+mount -t overlay overlay -o "lowerdir=$packages/usr:/usr" /usr
+mount -t overlay overlay -o "lowerdir=$host/etc:$packages/etc:/etc" /etc
 
 # The host's user needs Python and the project, which may be under a folder such as /root.
 for folder; do

@@ -1,16 +1,20 @@
-"""`memoryfs mount`, `unmount` and `status`."""
+"""`memoryfs mount`, `unmount`, `restart` and `status`."""
 
 import json
+import time
+from pathlib import Path
 from typing import Any
 
 import click
 
+from memoryfs.base.mounts import outdated
 from memoryfs.daemon import probe, strays
+from memoryfs.daemon.launcher import Server
 
 from ..client import CannotLook
-from ..client.places import mount_point
+from ..client.places import home, mount_point
 from ..common.display import remark
-from . import requirements, server
+from . import requirements, server, service
 from .environment import server_environment
 
 
@@ -22,7 +26,9 @@ def mount(foreground: bool, allow_other: bool) -> None:
 
     It is started again after a crash or a hang. This is harmless when already mounted.
     """
-    if not _status():
+    if advice := outdated(mount_point()):
+        remark(advice)
+    elif not _status():
         requirements.require()
     options = ["--allow-other"] if allow_other else []
     if foreground:
@@ -30,17 +36,53 @@ def mount(foreground: bool, allow_other: bool) -> None:
     earlier_strays = strays.kept(server().home)
     started = server().start(options, server_environment())
     click.echo(f"{'mounted' if started else 'already mounted'} at {mount_point()}")
-    for folder in strays.kept(server().home) - earlier_strays:
-        remark(strays.describe(folder))
     if started:
-        for shortage in server().request("shortages"):
-            remark(shortage)
+        _report_on_start(server(), earlier_strays)
 
 
 @click.command(epilog="Example: memoryfs unmount")
 def unmount() -> None:
     """Finish deliveries, fail blocked readers and unmount."""
     click.echo("unmounted" if server().stop(remark) else "not mounted")
+
+
+@click.command(epilog="Example: uv tool upgrade memoryfs && memoryfs restart")
+def restart() -> None:
+    """Swap the server for one of this version.
+
+    Sessions, monitors and loops carry on, and the mount point and --allow-other are kept. Bind
+    mounts of the tree break. If systemd runs the server, it is asked to do this.
+    """
+    from memoryfs.base.settings import Settings  # `mount` and `status` need not load it.
+
+    requirements.require()
+    Settings.load(server().home.config)  # A server that could not start must not replace one.
+    pid, place = server().holder()
+    running = Server(home(), place if probe.is_mounted(place) else mount_point())
+    was_mounted, earlier_strays = probe.is_mounted(running.mount), strays.kept(running.home)
+    if service.runs(pid):
+        service.restart()
+        _await_service(running)
+    else:
+        running.restart(server_environment(), remark)
+    click.echo(f"{'restarted' if was_mounted else 'mounted'} at {running.mount}")
+    if was_mounted:
+        remark("bind mounts of the tree are broken: make them again, and `cd` again in a shell")
+    _report_on_start(running, earlier_strays)
+
+
+def _await_service(running: Server) -> None:
+    while not running.has_come_up():
+        if not service.main_pid():
+            raise click.ClickException(f"the server did not start; see {service.STATUS}")
+        time.sleep(0.1)
+
+
+def _report_on_start(running: Server, earlier_strays: set[Path]) -> None:
+    for folder in strays.kept(running.home) - earlier_strays:
+        remark(strays.describe(folder))
+    for shortage in running.request("shortages"):
+        remark(shortage)
 
 
 @click.command(epilog="Example: memoryfs status --json")

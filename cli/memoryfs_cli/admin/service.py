@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -18,6 +19,7 @@ from .client_settings import replace
 from .environment import server_environment
 
 NAME = "memoryfs.service"
+STATUS = "`systemctl --user status memoryfs`"
 _UNIT = """\
 # Written by `memoryfs install-service`. Add to it with `systemctl --user edit memoryfs`.
 # FUSE rules out NoNewPrivileges, PrivateTmp and all that implies either.
@@ -57,7 +59,7 @@ def install_service(allow_other: bool, only_print: bool) -> None:
     if cause := _systemctl("enable", NAME) or _systemctl("restart", NAME):
         advice = "where no systemd runs, put `memoryfs mount` in your shell's profile"
         raise click.ClickException(f"the service did not start: {cause}; {advice}")
-    click.echo("enabled and started; see `systemctl --user status memoryfs`")
+    click.echo(f"enabled and started; see {STATUS}")
 
 
 @click.command("uninstall-service", epilog="Example: memoryfs uninstall-service")
@@ -71,6 +73,25 @@ def uninstall_service() -> None:
     _path().unlink()
     _systemctl("daemon-reload")
     click.echo(f"removed {_path()}")
+
+
+def runs(pid: int) -> bool:
+    """Whether the process is the server that the unit runs, and not another home's."""
+    return pid != 0 and _path().exists() and main_pid() == pid
+
+
+def main_pid() -> int:
+    """Give the pid of the unit's server, or 0 if none runs."""
+    command = ["systemctl", "--user", "show", "--property=MainPID", "--value", NAME]
+    with suppress(FileNotFoundError, ValueError):
+        return int(subprocess.run(command, capture_output=True).stdout)
+    return 0
+
+
+def restart() -> None:
+    """Have systemd stop the server and start another, with the unit's options."""
+    if cause := _systemctl("restart", NAME):
+        raise click.ClickException(f"the service did not restart: {cause}; see {STATUS}")
 
 
 def _path() -> Path:

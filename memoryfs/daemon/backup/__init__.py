@@ -1,0 +1,1 @@
+"""Backups: `snapshot` freezes the home, `archive` packs that, and `restoring` makes a new home."""
