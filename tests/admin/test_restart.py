@@ -92,7 +92,8 @@ def test_an_upgrade_under_a_running_session_monitor_and_loop(user, released):
     until(lambda: pages.read_text() != paged, 30)
     assert "after the restart" in agent.context("UserPromptSubmit")
     user.send("alice", "upper", "Expect: reply\n\nstill there?\n")
-    assert "STILL THERE?" in until(lambda: bodies(user, "alice"), 30)[0]
+    until(lambda: user.records("alice/inbox"), 30)
+    assert "STILL THERE?" in bodies(user, "alice")[0]
     assert monitor.poll() is None and loop.poll() is None
     user.run("memoryfs", "halt", "--all").check_returncode()
     assert "halted" in str(agent.feed(f'{{"session_id": "{agent.id}"}}', "PreToolUse"))

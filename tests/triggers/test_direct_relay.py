@@ -34,7 +34,8 @@ def test_broken_connections_lose_nothing_and_double_nothing(fs):
         fs.kill()
         fs.mount()
         fs.send("alice", "dana@other.test", "to the wrong host\n")
-        until(lambda: len(bodies(fs, "alice")) == 2 and not os.listdir(fs.home / "outgoing"), 30)
+        until(lambda: len(fs.records("alice/inbox")) == 2, 30)
+        until(lambda: not os.listdir(fs.home / "outgoing"), 30)
 
         assert bodies(far, "dana") == ["all of the text\n"] and cat(far, "dana/next") == ""
         errors = {each["from"].split()[0]: each["status"] for each in fs.records("alice/inbox")}
