@@ -26,6 +26,7 @@ class Home:
         self.cache = f"{self.path}/cache"
         self.logs = f"{self.path}/logs"
         self.strays = f"{self.path}/strays"
+        self.snapshot = f"{self.path}/snapshot"  # what a backup under way is packing
         self.last_mount_point = f"{self.state}/mount-point"
         self.lock = f"{self.state}/lock"
         self.socket = f"{self.state}/admin"

@@ -103,6 +103,7 @@ _STEPS = [
     _RESERVATIONS,
     _TASKS_AND_HOLDS,
 ]
+VERSION = len(_STEPS)
 
 
 def migrate(database: sqlite3.Connection) -> None:

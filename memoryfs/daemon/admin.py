@@ -16,6 +16,7 @@ from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.inventory import Inventory
+from memoryfs.daemon.backup import snapshot
 from memoryfs.daemon.project_verbs import ProjectVerbs
 from memoryfs.daemon.purge import Purge
 from memoryfs.daemon.telling import Telling
@@ -72,6 +73,7 @@ class Admin:
             "reindex": self._reindex,
             "describe": self._describe,
             "purge": self._destroy,
+            "snapshot": partial(snapshot.take, home),
             "attach": self._attach,
             "detach": self._detach,
             "fire": self._fire,
@@ -81,7 +83,7 @@ class Admin:
     async def perform(self, verb: str, arguments: list[str], progress: Progress) -> Any:
         """Perform one verb, after any that is under way, and return its result."""
         if verb not in self._verbs:
-            raise Refusal(errno.ENOSYS, "the server is older than this command; remount it")
+            raise Refusal(errno.ENOSYS, f"the server does not know {verb}; run `memoryfs restart`")
         async with self._one_at_a_time:
             return await self._verbs[verb](progress, *arguments)
 
@@ -111,6 +113,7 @@ class Admin:
         return self._purge.describe(target)
 
     async def _destroy(self, progress: Progress, target: str) -> None:
+        await trio.to_thread.run_sync(snapshot.discard, self._home)
         await self._purge.carry_out(target)
 
     async def _fire(self, progress: Progress, name: str, ticket: str) -> str | None:

@@ -5,7 +5,7 @@ import errno
 import pyfuse3
 import trio
 
-from memoryfs.base import limits
+from memoryfs.base import limits, mounts
 from memoryfs.base.refusal import Refusal
 from memoryfs.fuse.bridge import Bridge
 from memoryfs.tree.root import Root
@@ -17,7 +17,7 @@ _MOST_DRAINS = 50
 async def serve(root: Root, allow_other: bool, stopping: trio.Event) -> None:
     """Serve until `stopping` is set or someone unmounts."""
     bridge = Bridge(root)
-    options = {"fsname=memoryfs", "subtype=memoryfs", "noatime"}
+    options = {f"fsname={mounts.SOURCE}", "subtype=memoryfs", "noatime"}
     if allow_other:
         options.add("allow_other")
     try:

@@ -40,12 +40,10 @@ class Identity:
             return {}
         project = self._sessions.project(session)
         pid = session.process.pid if shares_pids(caller) else 0
-        return {
-            "box": box.name,
-            "project": project.name,
-            "pid": pid or None,
-            "seat": bool(box.properties.seat),
-        }
+        answer: dict[str, object] = {"box": box.name, "project": project.name, "pid": pid or None}
+        if "protocol" in question:  # A running monitor of the first release dies of any other key.
+            answer["seat"] = bool(box.properties.seat)
+        return answer
 
     def is_in_session(self, pid: int) -> bool:
         """Whether a live session's client has started the process, however indirectly."""

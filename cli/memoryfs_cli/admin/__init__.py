@@ -15,6 +15,7 @@ from ..common.program import Program
 _VERBS = {
     "mount": ".mounting:mount",
     "unmount": ".mounting:unmount",
+    "restart": ".mounting:restart",
     "status": ".mounting:status",
     "top": ".top:top",
     "tell": ".tell:tell",
@@ -26,6 +27,8 @@ _VERBS = {
     "reindex": ".upkeep:reindex",
     "check": ".upkeep:check",
     "purge": ".upkeep:purge",
+    "backup": ".backup:backup",
+    "restore": ".backup:restore",
     "sweep": ".sweep:sweep",
     "attach": ".upkeep:attach",
     "detach": ".upkeep:detach",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from memoryfs.base import limits
+from memoryfs.base import limits, mounts
 from memoryfs.base.home import Home
 from memoryfs.base.text import quoted
 from memoryfs.boxes import offline
@@ -82,6 +82,8 @@ def set_halts(names: Sequence[str], everyone: bool = False, reason: str = "") ->
     if len(reason) > limits.REASON_CHARACTERS:
         most = limits.REASON_CHARACTERS
         raise click.ClickException(f"nothing was halted; a reason has at most {most} characters")
+    if advice := mounts.outdated(places.mount_point()):
+        raise click.ClickException(f"nothing was halted, since {advice}")
     home = Home(places.home())
     targets = _targets(home, names, everyone)
     text = explanation(reason)

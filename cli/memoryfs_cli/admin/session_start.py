@@ -25,7 +25,7 @@ from .client_settings import ADOPTION_RECORD
 def session_start(client: str) -> None:
     """Mount if needed, and print the answer to the hook JSON on standard input."""
     payload = sys.stdin.buffer.read()
-    await_answer(places.mount_point())
+    await_answer(places.mount_point(), any_version=True)  # Every server gives a session its box.
     # By its first prompt, a session may have left the folder in which it began.
     first_folder = os.getenv("CLAUDE_PROJECT_DIR") if client == "claude" else None
     folder = os.path.realpath(first_folder or working_folder(payload))

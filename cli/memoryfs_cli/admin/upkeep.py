@@ -7,21 +7,13 @@ from typing import Any
 import click
 
 from . import server
-
-_STEPS = 1000
+from .progress import progress_bar
 
 
 def _with_progress(label: str, *request: str) -> Any:
     """Make a request of the server, showing a progress bar on a terminal."""
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(length=_STEPS, label=label, file=sys.stderr, hidden=hidden) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.update(max(0, min(_STEPS, _STEPS * done // max(total, 1)) - bar.pos))
-
-        result = server().request(*request, progress=advance)
-        advance(1, 1)
-    return result
+    with progress_bar(label) as progress:
+        return server().request(*request, progress=progress)
 
 
 def agrees(question: str) -> bool:

@@ -4,6 +4,8 @@ import json
 import os
 from typing import NamedTuple
 
+from memoryfs.base.mounts import PROTOCOL
+
 # Each client names the conversation to the programs that it starts.
 ID_VARIABLES = {
     "claude": "CLAUDE_CODE_SESSION_ID",
@@ -41,7 +43,7 @@ def current(mount: str) -> Session | None:
     try:
         # Asked even with no ids: some clients start MCP servers with a bare environment.
         with open(os.path.join(mount, ".session"), "r+b", buffering=0) as file:
-            file.write(json.dumps(question).encode())
+            file.write(json.dumps(question | {"protocol": PROTOCOL}).encode())
             answer = json.loads(file.read())
     except OSError:
         if question["ids"]:
