@@ -41,10 +41,10 @@ class Roster:
         wants_seat = bool(session.seat) and not (before and before.seat == session.seat)
         earlier = before.address if before else ""
         wanted = session.seat.strip().lower() if wants_seat else earlier
-        obstacle = self._obstacle(wanted, held) if wanted else ""
+        obstacle = self.obstacle(wanted, held) if wanted else ""
         if wanted and not obstacle:
             address = wanted
-        elif before and not self._obstacle(earlier, held):
+        elif before and not self.obstacle(earlier, held):
             address = earlier
         else:
             names = addresses.session_names(session.root, session.client, session.id)
@@ -97,10 +97,7 @@ class Roster:
                 self._boxes.leave(former, self.move_in(session, described))
         return former
 
-    def _make_project(self, root: str) -> Box:
-        return self._lifecycle.make(next(filter(self._is_unused, addresses.project_names(root))))
-
-    def _obstacle(self, name: str, held: list[Box]) -> str:
+    def obstacle(self, name: str, held: list[Box]) -> str:
         """Say why a session cannot have this address, or return "" if it can."""
         box = self._boxes.get(name)
         if name == ALL_PROJECTS or self._boxes.is_reserved(name):
@@ -110,6 +107,9 @@ class Roster:
         if box in held or (box and box.is_sandboxed):
             return "is held by a live session"
         return ""
+
+    def _make_project(self, root: str) -> Box:
+        return self._lifecycle.make(next(filter(self._is_unused, addresses.project_names(root))))
 
     def _get_or_make(self, name: str) -> Box:
         return self._boxes.get(name) or self._lifecycle.make(name)

@@ -1,23 +1,30 @@
 import shlex
 from pathlib import Path
 
-from tests.client.mock_api import bash
+import pytest
 
-RECIPE = Path(__file__).parents[2] / "examples/wakes/resume-claude"
+RECIPES = Path(__file__).parents[2] / "examples/wakes"
+FLAGS = {"claude": "", "codex": "--skip-git-repo-check --dangerously-bypass-hook-trust"}
 
 
-def test_mail_resumes_a_conversation_that_has_ended(claude, fs):
+@pytest.mark.parametrize("client", FLAGS, indirect=True)
+def test_mail_resumes_a_conversation_that_has_ended(client, fs):
     # The wake enters the mock's namespace, where it gets none of the environment unless given it.
-    enter = shlex.join(map(str, claude.prefix))
-    command = f"{enter} $(env | grep ^MEMORYFS_) {RECIPE} {shlex.quote(str(claude.project))}"
+    enter = shlex.join(map(str, client.prefix))
+    recipe = f"{RECIPES}/resume-{client.name} {shlex.quote(str(client.project))}"
+    command = f"{enter} $(env | grep ^MEMORYFS_) {recipe} {FLAGS[client.name]}"
     fs.run("memoryfs", "wake", "web-shop-", "--command", command).check_returncode()
-    requests = claude.ask(bash("message send alice 'is it green?'"))
+    script = client.script(client.shell("message send alice 'is it green?'"))
+    client.run(*client.headless(script.prompt))
     box = fs.records("alice/inbox")[0]["from"]
-    before = len(requests)
+    script.steps += [client.shell("echo $((6 * 7))"), client.shell("message send carol thanks")]
 
     fs.send("alice", box, "the build is green")
 
-    claude.until(lambda: len(requests) > before and claude.state(box) == "dormant")
-    assert "is it green?" in requests[-1].text and "the build is green" in requests[-1].text
+    client.until(lambda: len(script.requests) == 5 and client.state(box) == "dormant")
+    last = script.requests[-1]
+    assert "is it green?" in last.text and "the build is green" in last.text
+    assert client.name != "codex" or "\n42\n" in last.results[1][1]  # Its sandbox works.
+    assert [each["from"] for each in fs.records("carol/inbox")] == [box]
     assert fs.records(f"{box}/unread") == []
     assert not (fs.home / "logs/wake.log").exists()

@@ -19,6 +19,11 @@ from ..client.reservations import worktree_of
 from . import repository
 from .client_settings import ADOPTION_RECORD
 
+_SEAT_IGNORED = (
+    "memoryfs: MEMORYFS_BOX gives no seat here, since all of Codex's windows share the first "
+    "one's variables. Tell the agent to run `message seat NAME`, or start `codex --no-daemon`."
+)
+
 
 @click.command("session-start", hidden=True)
 @click.argument("client", type=click.Choice(list(session.ID_VARIABLES)))
@@ -35,11 +40,11 @@ def session_start(client: str) -> None:
         "pid": os.getenv("CLAUDE_PID"),
         "folder": folder,
         "branch": repository.git(folder, "branch", "--show-current"),
-        "pane": os.getenv("TMUX_PANE"),
+        "pane": session.own_variable("TMUX_PANE"),
         "worktree": worktree_of(folder),
         "seat": seat(),
-        "agent": os.getenv("CLAUDE_CODE_AGENT"),
-        "groups": os.getenv("MEMORYFS_SUBSCRIBE"),
+        "agent": session.own_variable("CLAUDE_CODE_AGENT"),
+        "groups": session.own_variable("MEMORYFS_SUBSCRIBE"),
         "woken": os.getenv("MEMORYFS_WAKE_FROM"),
         "ids": session.ids(),
     }
@@ -51,6 +56,8 @@ def session_start(client: str) -> None:
             export_mailbox(f"{places.mount_point()}/{box}")
             if Path(checkout["root"], ADOPTION_RECORD).exists() and (news := memory_news(checkout)):
                 answer = json.dumps(json.loads(answer) | {"systemMessage": f"memoryfs: {news}"})
+        if answer and os.getenv("MEMORYFS_BOX") and not session.own_variable("MEMORYFS_BOX"):
+            answer = json.dumps(json.loads(answer) | {"systemMessage": _SEAT_IGNORED})
         if answer:
             click.echo(answer, nl=False)
             door.write(b"ack")
@@ -75,7 +82,7 @@ def seat() -> str:
     A session started by `message loop` does not get the loop's box, since its hooks would read the
     questions that the loop is to answer.
     """
-    name = os.getenv("MEMORYFS_BOX", "")
+    name = session.own_variable("MEMORYFS_BOX")
     return "" if name.lower() == os.getenv("AGENT_MAIL_PERSONA") else name
 
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 from memoryfs.base.mounts import PROTOCOL
 
+from . import shared_daemon
+
 # Each client names the conversation to the programs that it starts.
 ID_VARIABLES = {
     "claude": "CLAUDE_CODE_SESSION_ID",
-    "codex": "CODEX_THREAD_ID",
+    "codex": "CODEX_SESSION_ID",  # A subagent has a CODEX_THREAD_ID of its own.
     "copilot": "COPILOT_AGENT_SESSION_ID",
     "cursor": "CURSOR_CONVERSATION_ID",
     "gemini": "GEMINI_CLI",  # It is always 1, so the server goes by the client's process.
+    "opencode": "OPENCODE_SESSION_ID",  # Our plugin sets it.
 }
 # What a program that outlives a session must not inherit from it.
 VARIABLES = (*ID_VARIABLES.values(), "CLAUDE_PID", "CLAUDE_CODE_AGENT", "MEMORYFS_BOX", "MAILBOX")
@@ -32,6 +35,12 @@ def ids() -> dict[str, str]:
     return {client: os.environ[name] for client, name in ID_VARIABLES.items() if os.getenv(name)}
 
 
+def own_variable(name: str) -> str:
+    """Return a variable, or "" if it comes from a daemon that many sessions share."""
+    value = os.getenv(name, "")
+    return "" if value and shared_daemon.environment().get(name) == value else value
+
+
 def current(mount: str) -> Session | None:
     """Ask the mount for the caller's session. None means no session, or `MEMORYFS_BOX` wins.
 
@@ -39,7 +48,8 @@ def current(mount: str) -> Session | None:
     inherited a seat may have been refused it. Inside a session, raises LookupError if that has no
     box, and OSError if the mount is down.
     """
-    question = {"ids": ids(), "pid": os.getenv("CLAUDE_PID"), "seat": os.getenv("MEMORYFS_BOX")}
+    seat = own_variable("MEMORYFS_BOX") if ids() else os.getenv("MEMORYFS_BOX")
+    question = {"ids": ids(), "pid": os.getenv("CLAUDE_PID"), "seat": seat}
     try:
         # Asked even with no ids: some clients start MCP servers with a bare environment.
         with open(os.path.join(mount, ".session"), "r+b", buffering=0) as file:

@@ -9,9 +9,9 @@ from memoryfs.sessions.fields import Fields
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.{1,4096})", re.M)
 
 
-def patched_files(patch: str) -> list[str]:
-    """Return the files that a patch for the tool `apply_patch` names."""
-    return [path.strip() for path in _PATCHED_FILE.findall(patch)]
+def patched_files(patch: object) -> list[str]:
+    """Return the paths that the text given to `apply_patch` names."""
+    return [path.strip() for path in _PATCHED_FILE.findall(patch)] if isinstance(patch, str) else []
 
 
 class Codex(Client):
@@ -21,14 +21,13 @@ class Codex(Client):
     moments = COMMON_MOMENTS | {"PostToolUse": Moment.TOOL, "Interrupt": Moment.ABORT}
     sending_advice = (
         "Only a plain command gets past the sandbox: "
-        "use no pipe, redirection, here-document, variable or $(...)."
+        "use no pipe, redirection, here-document, variable or $(...). "
+        "If the user gives you a seat, run `message seat NAME`."
     )
 
     def edited_paths(self, payload: Fields) -> list[str]:
-        patch = payload.object("tool_input").get("command")
-        if payload.text("tool_name") != "apply_patch" or not isinstance(patch, str):
-            return []
-        return patched_files(patch)
+        is_patch = payload.text("tool_name") == "apply_patch"
+        return patched_files(payload.object("tool_input").get("command")) if is_patch else []
 
     def address_suffix(self, digits: str) -> str:
         # Its ids start with the time, so sessions that start together share their first digits.

@@ -17,11 +17,11 @@ class Cursor(Client):
             "beforeSubmitPrompt": Moment.PROMPT,
             "preToolUse": Moment.BEFORE_TOOL,
             "postToolUse": Moment.TOOL,
+            "postToolUseFailure": Moment.TOOL,  # as after any command that does not exit with 0
             "stop": Moment.STOP,
             "sessionEnd": Moment.END,
         }
     )
-    mail_moments = frozenset({Moment.TOOL})
 
     def conversation_id(self, payload: Fields) -> str:
         return payload.text("conversation_id")

@@ -1,6 +1,11 @@
 """The real Codex."""
 
+import json
+import os
 import re
+import signal
+import time
+from contextlib import suppress
 
 from tests.client.drivers.driver import MACHINE, Driver
 from tests.client.mock_api import tool
@@ -19,6 +24,9 @@ exclude_tmpdir_env_var = true
 name = "mock"
 base_url = "{url}/v1"
 wire_api = "responses"
+
+[projects."{project}"]
+trust_level = "trusted"
 """
 
 
@@ -26,14 +34,38 @@ class Codex(Driver):
     name = "codex"
     package = "@openai/codex@0.177.4"
     program = f"@openai/codex-linux-{MACHINE}/vendor/*/bin/codex"
-    lacks = frozenset({"idle wake", "ending a turn"})
+    lacks = frozenset({"ending a turn"})
+    ready = "mock default"
 
     def configure(self):
-        self.save(".codex/config.toml", CONFIG.format(url=self.api.url))
+        self.save(".codex/config.toml", CONFIG.format(url=self.api.url, project=self.project))
         return {}
 
     def headless(self, prompt):
         return ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", prompt]
+
+    def launch(self, *options, seat=""):
+        """Open a window, and trust the hooks if it is the first."""
+        is_first = "trusted_hash" not in (self.fs.scratch / ".codex/config.toml").read_text()
+        command = ["env", f"MEMORYFS_BOX={seat}", "codex", *options]
+        self.tmux("new-session", "-d", "-x", 200, "-y", 50, *command)
+        if is_first:
+            self.until(lambda: "Trust all" in self.screen())
+            self.until(lambda: self.tmux("send-keys", "2") or "› 2." in self.screen())
+            self.tmux("send-keys", "Enter")
+        self.until(lambda: self.ready in self.screen())
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", text)
+        self.until(lambda: text in self.screen())
+        time.sleep(0.5)  # It takes an Enter that follows at once for part of a pasted text.
+        self.tmux("send-keys", "Enter")
+
+    def close(self):
+        super().close()
+        for file in self.fs.scratch.glob(".codex/app-server-daemon/*.pid"):  # They outlive windows.
+            with suppress(ProcessLookupError, FileNotFoundError):
+                os.kill(json.loads(file.read_text())["pid"], signal.SIGKILL)
 
     def shell(self, command, **options):
         return tool("exec_command", cmd=command, shell="/bin/bash", **options)
