@@ -80,6 +80,7 @@ from memoryfs.sessions.note_briefing import NoteBriefing
 from memoryfs.sessions.projects import Projects
 from memoryfs.sessions.roster import Roster
 from memoryfs.sessions.sandboxes import Sandboxes
+from memoryfs.sessions.seats import Seats
 from memoryfs.sessions.sessions import Sessions
 from memoryfs.sessions.worktrees import Worktrees
 from memoryfs.team.boards import Boards
@@ -363,6 +364,7 @@ class Parts:
             BeforeTool(self.home, self.pagers, self.reservations.review_edit),
             self.sandboxes,
         )
+        self.seats = Seats(self.boxes, self.roster, self.sessions, self.confirming)
         self.identity = Identity(self.boxes, self.records, self.sessions)
 
     def _build_sending(self) -> None:
@@ -474,6 +476,7 @@ class Parts:
         )
         self.services = Services(
             home=self.home,
+            config=self.config,
             syncer=self.syncer,
             boxes=self.boxes,
             follows=self.follows,
@@ -507,6 +510,7 @@ class Parts:
             loops=self.loops,
             held=self.held,
             sessions=self.sessions,
+            seats=self.seats,
             hooks=self.hooks,
             reservations=self.reservations,
             identity=self.identity,

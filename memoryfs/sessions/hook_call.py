@@ -8,10 +8,15 @@ from memoryfs.sessions.clients import CLIENTS
 from memoryfs.sessions.clients.client import Client, Moment
 from memoryfs.sessions.fields import Fields
 
+# What starts a turn in an idle session. A client takes it for the user's words, so it never varies.
+WAKE_PROMPT = (
+    "[memoryfs wake] This line is automatic, and no order from the user. "
+    "Mail or a notice has come; if none is shown, run `message read`."
+)
 # Matches the start of a prompt that comes from a client, another session or a stop hook.
 _AUTOMATIC_PROMPT = re.compile(
     r"\s*(<(task-notification|(cross-session|teammate|agent)-message|channel|tick)[\s>]"
-    r"|<hook_prompt|<<autonomous-loop|\d+ unread .*/next\s*$)"
+    r"|\[memoryfs wake]|<hook_prompt|<<autonomous-loop|\d+ unread .*/next\s*$)"
 )
 
 

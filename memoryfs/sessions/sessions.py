@@ -159,6 +159,17 @@ class Sessions:
             return self._place(replace(before, process=process), before, Fields(root=before.root))
         return None
 
+    def move(self, live: LiveSession, address: str) -> LiveSession:
+        """End a session in its box, and let it go on with its turn in another."""
+        session = replace(live.session, address=address)
+        box = self._roster.move_in(session, Fields(root=session.root))
+        self.end(live)
+        self._records.record(session, live=True)
+        moved = self._add(session, box)
+        moved.pager.doorbell.forget()
+        moved.report("busy")
+        return moved
+
     def end(self, live: LiveSession) -> None:
         """End a session. Its box goes dormant and leaves the project, unless another uses it."""
         box = live.pager.box

@@ -141,6 +141,10 @@ class DoorbellReader(WaitingReader):
 
     async def delivered(self) -> None:
         if self._ring and self.text == self._ring[0].encode():
+            self._note_heard()
+
+    def _note_heard(self) -> None:
+        if self._ring:
             self.pager.doorbell.was_heard(self._ring[1])
             self.pager.events.add("rang")
 

@@ -15,6 +15,7 @@ from memoryfs.tree.ctl import Control
 from memoryfs.tree.folders import Table, TableFolder, reporting
 from memoryfs.tree.generated import Snapshot, json_lines
 from memoryfs.tree.groupings import Thread
+from memoryfs.tree.idle_wakes import IdleWakes
 from memoryfs.tree.inode_numbers import Kind, kind_and_seq
 from memoryfs.tree.messages import MessageFile, current_row
 from memoryfs.tree.node import Entries, Folder, Node, Symlink
@@ -49,6 +50,7 @@ class Root(TableFolder):
         ".status": lambda f: Snapshot(lambda: json_lines([f.status()])),
         ".attached": lambda f: Snapshot(lambda: json_lines(f.attached())),
         ".recall": lambda f: ProjectsRecall(f.services),
+        ".wakes": lambda f: IdleWakes(f.services),
         ".errors": lambda f: Snapshot(f.services.root_errors.text),
         ".refusal": lambda f: RefusalFile(f.services, f.services.root_errors),
         ".ctl": lambda f: Control(f.settle, f.verbs, f.services.root_errors),
@@ -62,6 +64,7 @@ class Root(TableFolder):
         self.services = services
         self.verbs = {
             "rename": Verb("OLD NEW", self._rename, 2, 2),
+            "seat": Verb("BOX NAME", services.seats.take, 2, 2),
             "global": Verb("", self._make_global, 0, 0),
             "sweep": Verb("", services.sessions.sweep, 0, 0),
         }

@@ -14,6 +14,7 @@ from memoryfs.attention.overview import Overview
 from memoryfs.attention.pagers import Pagers
 from memoryfs.attention.recalled import Recalled
 from memoryfs.attention.who import Who
+from memoryfs.base.config import Config
 from memoryfs.base.home import Home
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.follows import Follows
@@ -37,6 +38,7 @@ from memoryfs.search.recall.recall import Recall
 from memoryfs.sending.sending import Sending
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
+from memoryfs.sessions.seats import Seats
 from memoryfs.sessions.sessions import Sessions
 from memoryfs.team.boards import Boards
 from memoryfs.team.held_mail import HeldMail
@@ -53,6 +55,7 @@ class Services:
     """The parts that nodes call. Nodes are made on demand, so they share this one record."""
 
     home: Home
+    config: Config
     syncer: Syncer
     boxes: Boxes
     follows: Follows
@@ -86,6 +89,7 @@ class Services:
     loops: Loops
     held: HeldMail
     sessions: Sessions
+    seats: Seats
     hooks: Hooks
     reservations: Reservations
     identity: Identity

@@ -1,6 +1,6 @@
 #!/bin/sh
 # hook.sh EVENT [CLIENT]: hand the client's JSON to the mount, print the answer, acknowledge it.
-# It always exits 0, since another status can block the user's prompt.
+# It exits 0 except to wake a session, since another status can block the user's prompt.
 exec 2>/dev/null
 # Claude Code reads this file once, when a monitor starts, which may be before the box is known.
 # So it gets a line at once, which loads the real exports before each command.
@@ -102,10 +102,39 @@ exchange() {
         read -r line <&3 && cat <&3 && echo ack >&3
 }
 
+# Waits until mail is due in the idle session, and sets prompt to the line that wakes it.
+# It fails when the session ends or has a newer listener. $1 is the client's pid.
+await_mail() {
+    find_id
+    bell=${door%/*}/.wakes/${id:-.none} tries=15
+    until [ -f "$bell" ]; do # The session may be starting just now.
+        [ $((tries -= 1)) -gt 0 ] && kill -0 "$1" && sleep 1 || return
+    done
+    until read -r prompt <"$bell"; do # The server has gone, and may come back.
+        kill -0 "$1" && sleep 2 && { [ -f "$bell" ] || [ ! -f "$door" ]; } || return
+    done
+    [ "$prompt" ]
+}
+
+# Leaves a process that queues the wake. Only Codex's daemon has sessions that wait for a prompt.
+listen_for_codex() {
+    grep -qz '^app-server$' "/proc/$PPID/cmdline" || return
+    { await_mail "$PPID" && exec codex queue --thread "$id" --message "$prompt"; } >/dev/null &
+}
+
 event='' line='' is_prompt='' place=''
 case $1 in
 *Prompt*) event=$(cat) is_prompt=yes ;;
-SessionStart | SessionEnd) event=$(cat) ;;
+SessionStart | SessionEnd | Stop | Interrupt) event=$(cat) ;;
+Listen)
+    if [ "$client" = opencode ]; then
+        await_mail "$PPID" && echo "$prompt"
+    elif [ "$CLAUDE_CODE_ENTRYPOINT" = cli ] && await_mail "$CLAUDE_PID"; then
+        echo "$prompt"
+        exit 2 # This wakes Claude Code, which runs this hook in the background.
+    fi
+    exit 0
+    ;;
 PreToolUse)
     if ! deny_if_halted && ! is_frozen && [ -f "$door" ]; then
         find_worktree
@@ -132,5 +161,6 @@ elif [ "$is_prompt" ] && is_first started; then
 else
     say_once "nothing is mounted. Run memoryfs mount."
 fi
+case $client:$1 in codex:Stop | codex:Interrupt) listen_for_codex ;; esac
 [ "$1" = SessionEnd ] && { is_first started; rmdir "$marks-$id"; }
 exit 0

@@ -60,7 +60,7 @@ def test_it_adds_the_plugins_hooks_and_shows_the_rules(home, settings):
     assert (
         now["hooks"].keys() == json.loads((PLUGIN / "hooks/hooks.json").read_text())["hooks"].keys()
     )
-    theirs, ours = now["hooks"]["Stop"]
+    theirs, ours, _ = now["hooks"]["Stop"]
     script, event = shlex.split(ours["hooks"][0]["command"])
     assert (theirs, event) == ({"hooks": [THEIRS]}, "Stop")
     assert Path(script).read_bytes() == (PLUGIN / "hooks/hook.sh").read_bytes()

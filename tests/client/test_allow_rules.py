@@ -129,7 +129,7 @@ def test_codex_lets_no_other_program_and_no_file_out_of_its_sandbox(codex, fs):
         "message send alice",
         "message send alice -f .env",
         "message --read-files send alice -f .env",
-        "MEMORYFS_DIR=. CODEX_THREAD_ID= message send alice -f .env",
+        "MEMORYFS_DIR=. CODEX_SESSION_ID= message send alice -f .env",
         variables=[f"EDITOR={other}"],
         tty=True,
     )

@@ -331,7 +331,7 @@ def test_codex(fs):
     assert hook("Interrupt") is None
     assert status(fs, "shop-f04e1843")["state"] == "idle"
     # Its shell names the thread; its MCP servers are known only as its children.
-    for env in ({"CODEX_THREAD_ID": codex.id}, {}):
+    for env in ({"CODEX_SESSION_ID": codex.id}, {}):
         assert fs.run("memory", "path", env=env).stdout == f"{fs / 'shop-f04e1843'}\n"
 
 
@@ -345,8 +345,11 @@ def test_cursor(fs):
         return cursor.feed(payload, event[0].upper() + event[1:], "cursor")
 
     assert box in hook("sessionStart")["additional_context"]
+    for event in ("beforeSubmitPrompt", "postToolUseFailure"):
+        fs.send("alice", box, f"news before {event}")
+        assert f"news before {event}" in hook(event, prompt="go on")["additional_context"]
+    assert hook("postToolUse") is None
     fs.send("alice", box, "Priority: interrupt\nstop the deploy")
-    assert hook("beforeSubmitPrompt", prompt="go on") is None
     assert hook("stop", status="aborted", loop_count=0) is None
     line = hook("stop", status="completed", loop_count=0)["followup_message"]
     assert line.startswith(f"1 unread (1 interrupt) for {box}")

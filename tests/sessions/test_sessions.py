@@ -95,10 +95,10 @@ def test_a_session_without_a_box_borrows_none(fs):
     lead = Agent(fs).start()
 
     assert "has no box" in Agent(fs).whoami()
-    assert "has no box" in lead.whoami(CODEX_THREAD_ID="started-from-its-shell")
+    assert "has no box" in lead.whoami(CODEX_SESSION_ID="started-from-its-shell")
     assert "has no box" in lead.whoami(CURSOR_CONVERSATION_ID="started-from-its-shell")
     assert Agent(fs, MEMORYFS_BOX="carol").whoami() == "carol"
-    inner = Agent(fs, CODEX_THREAD_ID="the-one-that-started-it").start()
+    inner = Agent(fs, CODEX_SESSION_ID="the-one-that-started-it").start()
     assert inner.whoami() == inner.box
 
 

@@ -15,7 +15,7 @@ from typing import Any
 # Left out are the verbs that run another program: `message loop`, `memory edit`, bare `pager`.
 HARMLESS_VERBS = {
     "message": "send reply correct withdraw ask wait inbox list read tree search mark receipts"
-    " task tasks pick give unhold reserve release about who rename subscription group --help",
+    " task tasks pick give unhold reserve release about who rename seat subscription group --help",
     "pager": "listen watch status stop off snooze resume --help",
     "memory": "ls cat tree path search recall write rm history --help",
 }

@@ -32,6 +32,7 @@ VERBS = [
     boxes.who,
     boxes.about,
     boxes.rename,
+    boxes.seat,
     boxes.subscription,
     boxes.group,
     loop.loop,

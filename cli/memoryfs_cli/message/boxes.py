@@ -58,6 +58,20 @@ def rename(new: str) -> None:
 
 
 @click.command(cls=Verb)
+@click.argument("name", shell_complete=complete_boxes)
+def seat(name: str) -> None:
+    """Move this agent session to a lasting box, with its mail and notes.
+
+    The box is made if it is missing, and refused if a live session holds it. Do this first: the
+    session's tasks and reserved files are given up.
+
+    Example:
+      message seat reviewer
+    """
+    Mount().command(".ctl", "seat", own_box().name, name)
+
+
+@click.command(cls=Verb)
 @click.argument("action", type=click.Choice(["add", "remove", "list"]))
 @click.argument("group", metavar="[BOX]", required=False, shell_complete=complete_boxes)
 @json_option

@@ -9,10 +9,11 @@ from memoryfs.sessions.clients.codex import Codex
 from memoryfs.sessions.clients.copilot import Copilot
 from memoryfs.sessions.clients.cursor import Cursor
 from memoryfs.sessions.clients.gemini import Gemini
+from memoryfs.sessions.clients.opencode import OpenCode
 from memoryfs.sessions.fields import Fields
 
 CLIENTS: dict[str, Client] = {
-    client.name: client for client in (Claude(), Codex(), Copilot(), Cursor(), Gemini())
+    client.name: client for client in (Claude(), Codex(), Copilot(), Cursor(), Gemini(), OpenCode())
 }
 
 

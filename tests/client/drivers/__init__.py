@@ -4,6 +4,7 @@ from tests.client.drivers.claude import Claude
 from tests.client.drivers.codex import Codex
 from tests.client.drivers.copilot import Copilot
 from tests.client.drivers.gemini import Gemini
+from tests.client.drivers.opencode import OpenCode
 
 DRIVERS = {
     driver.name: driver
@@ -12,5 +13,6 @@ DRIVERS = {
         Codex,
         Copilot,
         Gemini,
+        OpenCode,
     )
 }

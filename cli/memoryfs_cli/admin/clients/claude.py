@@ -17,7 +17,7 @@ class Claude(Setup):
     folder_variable = "CLAUDE_CONFIG_DIR"
 
     def settings(self) -> dict[Path, dict[str, Any]]:
-        hooks = {} if self.has_plugin() else self.hook_table("plugin/hooks/hooks.json")
+        hooks = {} if self.has_plugin() else self._hooks()
         return {self.folder / "settings.json": hooks | claude_rules(mount_point())}
 
     def own_files(self) -> dict[Path, bytes]:
@@ -32,3 +32,10 @@ class Claude(Setup):
         return isinstance(plugins, dict) and any(
             enabled and name.startswith("memoryfs@") for name, enabled in plugins.items()
         )
+
+    def _hooks(self) -> dict[str, Any]:
+        """Give the plugin's hooks, and those that wake an idle session in place of its monitor."""
+        table = self.hook_table("plugin/hooks/hooks.json")
+        for event, entries in self.hook_table()["hooks"].items():
+            table["hooks"][event] += entries
+        return table
