@@ -17,7 +17,7 @@ def failures(fs, *wrapper, env=None):
     findings = [json.loads(line) for line in done.stdout.splitlines()]
     failed = [each for each in findings if each["verdict"] == "fail"]
     assert (done.returncode, done.stderr) == (bool(failed), "")
-    assert len({each["check"] for each in findings}) == 9
+    assert len({each["check"] for each in findings}) == 10
     return {each["check"]: each["text"] for each in failed}
 
 
@@ -97,6 +97,9 @@ def test_hooks_that_no_longer_fit(fs):
     for client in "claude", "codex", "cursor":
         fs.run("memoryfs", "install-hook", "--client", client)
     assert not failures(fs)
+    said = fs.run("memoryfs", "doctor").stdout
+    assert "cursor is set up for briefing, mail, hints, halt, reservations; no idle wake" in said
+    assert "once you have trusted them" in said
     (fs.scratch / ".codex/memoryfs-hook.sh").write_text("# an older one\n")
     follow(fs, failures(fs)["hooks"])
     rules = fs.scratch / ".codex/rules/memoryfs.rules"

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from memoryfs_cli.admin.allow_rules import HARMLESS_VERBS
+from memoryfs_cli.admin.clients import SETUPS
 from memoryfs_cli.admin.install_hook import install_hook, uninstall_hook
 from tests.cli.users import script
 from tests.harness import BIN
@@ -31,7 +32,8 @@ def home(tmp_path, monkeypatch):
     for name in HARMLESS_VERBS:
         script(tmp_path / "bin" / name, f"echo '{name}, version {version('memoryfs')}'")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    for name in ("MEMORYFS_HOME", "MEMORYFS_MOUNT", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    folders = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME")
+    for name in ("MEMORYFS_HOME", "MEMORYFS_MOUNT", "MEMORYFS_DIR", "XDG_CONFIG_HOME", *folders):
         monkeypatch.delenv(name, raising=False)
     return home
 
@@ -83,7 +85,7 @@ def test_every_verb_is_allowed_but_those_that_run_programs():
     assert left_out == {"message loop", "memory edit", "memory adopt"}
 
 
-@pytest.mark.parametrize("client", ["claude", "codex", "cursor"])
+@pytest.mark.parametrize("client", [*SETUPS, "all"])
 def test_twice_changes_nothing_and_uninstalling_leaves_nothing(home, client):
     run(install_hook, "--client", client)
     once = files(home)
@@ -144,7 +146,7 @@ def test_with_the_plugin_only_the_rules_are_left(settings):
 
 @pytest.mark.parametrize(
     "content",
-    [b"{", b"[]", b'{"a": 1,}', b"// mine\n{}", b'{"\xe9": 1}', b'{"hooks": []}'],
+    [b"{", b"[]", b'{"a": 1,}', b"{} /* mine", b'{"\xe9": 1}', b'{"hooks": []}'],
 )
 def test_a_file_that_cannot_be_used_is_left_untouched(home, settings, content):
     settings.write_bytes(content)
@@ -211,6 +213,101 @@ def test_uninstalling_removes_the_rules_of_a_name_that_has_changed_hands(setting
     run(uninstall_hook)
 
     assert settings.read_bytes() == before
+
+
+def test_all_connects_the_clients_that_are_there_although_one_fails(home, tmp_path, settings):
+    script(tmp_path / "bin/gemini", "exit 1")
+    (home / ".codex").mkdir()
+    (home / ".codex/hooks.json").write_text("{")
+    before = files(home)
+
+    output = run(install_hook, "--client", "all", status=1)
+
+    assert f"codex: cannot use {home}/.codex/hooks.json" in output
+    assert "Not found: copilot, cursor, opencode." in output
+    assert "hook.sh" in (home / ".gemini/settings.json").read_text()
+    now = json.loads(settings.read_text())
+    assert now["enabledPlugins"] == {"memoryfs@memoryfs": True} and "hooks" not in now
+    copy = Path(now["extraKnownMarketplaces"]["memoryfs"]["source"]["path"])
+    assert f"wrote {copy}\n" in output
+    assert sorted(files(copy / "plugin").values()) == sorted(files(PLUGIN).values())
+    assert (copy / "plugin/hooks/hook.sh").stat().st_mode & 0o100
+    run(uninstall_hook, "--client", "all", status=1)
+    assert files(home) == before
+
+
+def test_all_says_so_if_there_is_no_client(home):
+    (home / ".claude").rmdir()
+
+    assert "none of claude, codex" in run(install_hook, "--client", "all", status=1)
+
+
+def test_the_plugin_replaces_the_hooks_and_is_kept_up_to_date(home, settings):
+    run(install_hook)
+    run(install_hook, "--plugin")
+    assert "hook.sh" not in settings.read_text()
+    installed = files(home)
+    plugin = home / ".claude/memoryfs-plugin/plugin"
+    (plugin / "hooks/hook.sh").rename(plugin / "dropped-since")
+    assert len(list(SETUPS["claude"]().faults())) == 1
+
+    run(install_hook)
+
+    assert files(home) == installed
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_plugin_that_the_user_manages_is_left_alone(home, settings, enabled):
+    settings.write_text(json.dumps({"enabledPlugins": {"memoryfs@memoryfs": enabled}}))
+
+    run(install_hook, "--client", "all")
+
+    now = json.loads(settings.read_text())
+    assert now["enabledPlugins"] == {"memoryfs@memoryfs": enabled}
+    assert "extraKnownMarketplaces" not in now and ("hooks" in now) != enabled
+    assert ("plugin stays" in run(uninstall_hook)) == enabled
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_comments_survive_also_those_written_meanwhile(home, newline):
+    file = home / ".gemini/settings.json"
+    file.parent.mkdir()
+    text = '// top\n{\n\t"url": "http://x", /* why */\n\t"ui": {"a": 1} // last\n}\n'
+    file.write_text(text, "utf-8-sig", newline=newline)
+
+    run(install_hook, "--client", "gemini")
+
+    assert file.read_text().startswith(text.replace("} // last\n}\n", '}, // last\n\t"hooks'))
+    assert file.read_bytes().count(newline.encode()) == file.read_bytes().count(b"\n")
+    file.write_text(file.read_text() + "// new\n", newline=newline)
+    run(uninstall_hook, "--client", "gemini")
+    assert file.read_bytes().decode() == f"{text}// new\n".replace("\n", newline)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [("// mine\n{}", "has comments"), ('{"disableAllHooks": true}', "off")]
+)
+def test_what_keeps_claude_code_from_running_hooks_is_named(settings, content, cause):
+    settings.write_text(content)
+
+    assert cause in run(install_hook, status=1)
+    run(uninstall_hook)
+    assert settings.read_text() == content
+
+
+def test_the_rules_for_a_former_mount_go(home, tmp_path, monkeypatch):
+    for name in SETUPS:
+        script(tmp_path / "bin" / name, "exit 1")
+    for variable, folder in ("MEMORYFS_MOUNT", b"/former"), ("MEMORYFS_DIR", b"/one-box"):
+        with monkeypatch.context() as changed:
+            changed.setenv(variable, folder.decode())
+            run(install_hook, "--client", "all")
+        assert sum(folder in content for content in files(home).values()) == 6
+    assert not any(b"/former" in content for content in files(home).values())
+
+    run(uninstall_hook, "--client", "all")
+
+    assert files(home) == {}
 
 
 def test_the_plugin_names_only_commands_that_exist():

@@ -12,6 +12,8 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
+from ..client.places import mount_point
+
 # Left out are the verbs that run another program: `message loop`, `memory edit`, bare `pager`.
 HARMLESS_VERBS = {
     "message": "send reply correct withdraw ask wait inbox list read tree search mark receipts"
@@ -35,6 +37,12 @@ def allowed_commands() -> list[str]:
     Debian's `pager` is `less`, so `pager status .env` would print that file.
     """
     return [name for name in HARMLESS_VERBS if not shutil.which(name) or is_ours(name)]
+
+
+def allowed_folder() -> str:
+    """Give the folder that an agent's file tools may use: the mount, or a sandbox's one box."""
+    box = os.getenv("MEMORYFS_DIR")
+    return os.path.abspath(box) if box else mount_point()
 
 
 def bash_rules(commands: list[str]) -> list[str]:

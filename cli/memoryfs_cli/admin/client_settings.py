@@ -1,5 +1,6 @@
 """Adding to a client's settings file, and taking exactly that out again."""
 
+import copy
 import json
 import os
 import shutil
@@ -10,94 +11,85 @@ from typing import Any
 
 import click
 
-from .allow_rules import HARMLESS_VERBS, bash_rules
+from . import commented_json
 
 SCRIPT = "memoryfs-hook.sh"
 ADOPTION_RECORD = ".claude/memoryfs-adopted.json"  # in a repository, after `memory adopt`
+_VERSION = "version"
 _NO_FILE = b"\t\n\t\n"  # Stands for a missing file: it parses as no settings, but is not empty.
 
 
 class SettingsFile:
     """A client's JSON settings file, to which our entries can be added and removed again.
 
-    A copy made before the first change shows which entries were the user's own.
+    A copy made before the first change shows which entries were the user's own, and a record
+    beside it what we have added. Comments and layout stay.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._copy = path.with_name(f"{path.name}.before-memoryfs")
+        self._record = path.with_name(f"{path.name}.added-by-memoryfs")
         self._bytes = _read(path)
-        self.values = self._parse(self._bytes, path)
-
-    def add(self, additions: dict[str, Any]) -> None:
-        """Merge `additions` into `values`, in place of the hooks and rules of an earlier run."""
-        try:
-            _drop_hooks(self.values, keep=additions)
-            self._drop_rules(keep=additions)
-            _merge(self.values, additions)
-        except TypeError as error:
-            raise self._unusable(self.path, error) from None
+        self._additions: dict[str, Any] = {}
+        self.values = _parse(self._bytes, path)
 
     @property
     def is_changed(self) -> bool:
         """Whether `values` differ from the file's."""
-        return bool(self.values != self._parse(self._bytes, self.path))
+        return bool(self.values != _parse(self._bytes, self.path))
+
+    @property
+    def comments(self) -> list[str]:
+        return commented_json.comments(_text(self._bytes))
+
+    def add(self, additions: dict[str, Any]) -> None:
+        """Merge `additions` into `values`, in place of what an earlier run added."""
+        self._additions = additions
+        try:
+            _drop_hooks(self.values, keep=additions)
+            self._take_out(_without(_load(self._record), additions))
+            _merge(self.values, copy.deepcopy(additions))
+        except TypeError as error:
+            raise _unusable(self.path, error) from None
 
     def save(self) -> bool:
-        """Write `values`, and say whether that changed anything."""
-        if not self.is_changed:
-            return False
-        if not self._copy.exists():
+        """Write `values` after `add`, and say whether that changed anything."""
+        is_changed = self.is_changed
+        if is_changed and not self._copy.exists():
             replace(self._copy, self._bytes)
-        self.write()
-        return True
+        if is_changed:
+            self.write()
+        if self._copy.exists():
+            replace(self._record, json.dumps(self._additions).encode())
+        return is_changed
 
     def write(self) -> None:
         """Write `values`, and keep no copy of the earlier file."""
-        replace(self.path, self._dump())
+        # Without a BOM, which some clients cannot read. A lone surrogate stays a JSON escape.
+        text = commented_json.updated(_text(self._bytes), self.values)
+        replace(self.path, text.encode(errors="backslashreplace"))
 
     def restore(self, additions: dict[str, Any]) -> bool:
         """Undo `add`, keeping what the user has changed since. Says whether there was need."""
-        original = _read(self._copy)
-        before = self._parse(original, self._copy)
         _drop_hooks(self.values, keep={})
-        self._drop_rules(keep={})
-        if self._copy.exists():
-            _subtract(self.values, additions, before)
-        changed = self.is_changed
-        if changed and self.values != before:
+        self._take_out(_load(self._record) or additions)
+        original, is_changed = _read(self._copy), self.is_changed
+        has_own_values = self.values != _load(self._copy)
+        has_own_comments = self.comments != commented_json.comments(_text(original))
+        if is_changed and (has_own_values or has_own_comments):
             self.write()
-        elif changed and (original != _NO_FILE or self.path.is_symlink()):
+        elif is_changed and (original != _NO_FILE or self.path.is_symlink()):
             replace(self.path, original)
-        elif changed:
+        elif is_changed:
             self.path.unlink()
         self._copy.unlink(missing_ok=True)
-        return changed
+        self._record.unlink(missing_ok=True)
+        return is_changed
 
-    def _drop_rules(self, keep: dict[str, Any]) -> None:
-        """Remove each rule for a verb that an earlier run added, unless `keep` has it."""
-        if self._copy.exists():
-            kept = _allowed(keep) + _allowed(self._parse(_read(self._copy), self._copy))
-            ours = bash_rules(list(HARMLESS_VERBS))
-            rules = _allowed(self.values)
-            rules[:] = [rule for rule in rules if rule in kept or rule not in ours]
-
-    def _parse(self, content: bytes, path: Path) -> Any:
-        try:
-            values = json.loads(content.strip() or b"{}")
-        except (ValueError, RecursionError) as error:
-            raise self._unusable(path, error) from None
-        if not isinstance(values, dict):
-            raise self._unusable(path, "it is not a JSON object")
-        return values
-
-    def _dump(self) -> bytes:
-        text = json.dumps(self.values, indent=2, ensure_ascii=False) + "\n"
-        return text.encode(errors="backslashreplace")  # A lone surrogate stays a JSON escape.
-
-    @staticmethod
-    def _unusable(path: Path, cause: object) -> click.ClickException:
-        return click.ClickException(f"cannot use {path}: {cause}. Nothing was changed; correct it")
+    def _take_out(self, ours: dict[str, Any]) -> None:
+        if self._copy.exists():  # Else we have added nothing, and all is the user's.
+            _subtract(self.values, ours, _load(self._copy))
 
 
 def replace(path: Path, content: bytes, mode: int = 0o600) -> None:
@@ -120,11 +112,40 @@ def _read(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else _NO_FILE
 
 
-def _allowed(values: dict[str, Any]) -> list[Any]:
-    match values:
-        case {"permissions": {"allow": list(rules)}}:
-            return rules
-    return []
+def _load(path: Path) -> Any:
+    return _parse(_read(path), path)
+
+
+def _text(content: bytes) -> str:
+    return content.decode(json.detect_encoding(content))
+
+
+def _parse(content: bytes, path: Path) -> Any:
+    try:
+        values = commented_json.loads(_text(content))
+    except (ValueError, RecursionError) as error:
+        raise _unusable(path, error) from None
+    if not isinstance(values, dict):
+        raise _unusable(path, "it is not a JSON object")
+    return values
+
+
+def _unusable(path: Path, cause: object) -> click.ClickException:
+    return click.ClickException(f"cannot use {path}: {cause}. It is left as it is; correct it")
+
+
+def _without(earlier: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    """Return the part of an earlier run's additions that is no longer wanted."""
+    left: dict[str, Any] = {}
+    for key, value in earlier.items():
+        match value, wanted.get(key):
+            case dict(), dict(still):
+                left[key] = _without(value, still)
+            case list(), list(still):
+                left[key] = [item for item in value if item not in still]
+            case _, still if value != still:
+                left[key] = value
+    return left
 
 
 def _merge(values: Any, additions: dict[str, Any]) -> None:
@@ -145,18 +166,16 @@ def _merge(values: Any, additions: dict[str, Any]) -> None:
 def _subtract(values: Any, additions: dict[str, Any], before: Any) -> None:
     """Remove `additions` from `values`, except for what was already there `before`."""
     for key in additions.keys() & values.keys():
-        value = values[key]
-        ours = additions[key]
-        theirs = before.get(key) or type(ours)()
+        value, ours, theirs = values[key], additions[key], before.get(key)
         if isinstance(value, dict) and isinstance(ours, dict):
-            _subtract(value, ours, theirs)
+            _subtract(value, ours, theirs if isinstance(theirs, dict) else {})
         elif isinstance(value, list) and isinstance(ours, list):
-            for item in [item for item in value if item in ours and item not in theirs]:
-                value.remove(item)
-        if key not in before and value in ({}, []):
+            kept = theirs if isinstance(theirs, list) else []
+            value[:] = [item for item in value if item in kept or item not in ours]
+        if key not in before and key != _VERSION and value in ({}, [], ours):
             del values[key]
-    # A plain value, such as a format's version, stays for as long as anything may need it.
-    if not before and all(additions.get(key) == value for key, value in values.items()):
+    # A format's version stays for as long as anything may need it.
+    if not before and values.keys() == {_VERSION} and _VERSION in additions:
         values.clear()
 
 

@@ -34,6 +34,7 @@ NOTE = "note"
 FAIL = "FAIL"
 _STYLES = {OK: "green", NOTE: "yellow", FAIL: "red"}
 _COMMANDS = ("memoryfs", "message", "pager", "memory")
+_FEATURES = ("briefing", "mail", "hints", "halt", "reservations", "idle wake")
 _MOST_FAULTS = 20
 _STORE_FIXES = {
     "state.db:": "unmount, and restore state/state.db from a backup; the mail is not in it",
@@ -202,7 +203,12 @@ def _hooks_of(setup: Setup) -> Findings:
         yield NOTE, f"{setup.name} has no hooks, so its sessions get no mail; {fix}"
         return
     faults = [f"{fault}; {fix}" for fault in setup.faults()]
-    yield from _faults_or_ok(faults, f"{setup.name} has the hooks and rules")
+    works = ", ".join(feature for feature in _FEATURES if feature not in setup.lacks)
+    limits = "".join(f"; no {feature}" for feature in setup.lacks)
+    all_well = f"{setup.name} is set up for {works}{limits}"
+    yield from _faults_or_ok([*faults, *setup.obstacles()], all_well)
+    if setup.awaits_user():
+        yield NOTE, setup.advice
 
 
 def _memory() -> Findings:

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import click
 
@@ -22,22 +22,33 @@ client_option = click.option(
 
 @click.command("install-hook")
 @client_option
-def install_hook(client: str) -> None:
+@click.option(
+    "--plugin/--no-plugin",
+    default=None,
+    help="Also install the Claude Code plugin, as `--client all` does by default.",
+)
+def install_hook(client: str, plugin: bool | None) -> None:
     """Make mail reach an agent's sessions.
 
     Adds hooks and permission rules to the client's settings and keeps all else in them.
-    With the Claude Code plugin enabled, which has the hooks, it adds only the rules.
+    In Claude Code, the plugin brings the hooks, the skills and the MCP server.
 
     \b
     Example:
       memoryfs install-hook --client all
     """
-    succeeded = _for_each(client, lambda setup: setup.install())
+    setups = _chosen(client, wants_plugin=client == ALL if plugin is None else plugin)
+    if not setups:
+        cause = f"none of {', '.join(SETUPS)} is on PATH or has settings"
+        raise click.ClickException(f"{cause}; install one, or name it with --client")
+    succeeded = _for_each(setups, _install)
     for name in sorted(HARMLESS_VERBS.keys() - allowed_commands()):
         click.echo(
             f"No rule allows `{name}`, since that is {shutil.which(name)}. "
             "Put ours first on PATH, and run this again."
         )
+    if client == ALL and (absent := SETUPS.keys() - {setup.name for setup in setups}):
+        click.echo(f"Not found: {', '.join(sorted(absent))}.")
     if not succeeded:
         sys.exit(1)
     click.echo("Start a new session to get mail.")
@@ -52,15 +63,25 @@ def uninstall_hook(client: str) -> None:
     Example:
       memoryfs uninstall-hook --client all
     """
-    if not _for_each(client, lambda setup: list(setup.uninstall()) or ["nothing to remove"]):
+    setups = _chosen(client)
+    if not _for_each(setups, lambda setup: list(setup.uninstall()) or ["nothing to remove"]):
         sys.exit(1)
 
 
-def _for_each(client: str, change: Callable[[Setup], Iterable[str]]) -> bool:
-    """Change each chosen client, print what happened, and say whether all went well."""
-    setups = [make() for name, make in SETUPS.items() if client in (name, ALL)]
-    if client == ALL:
-        setups = [setup for setup in setups if setup.is_present()]
+def _chosen(client: str, wants_plugin: bool = False) -> list[Setup]:
+    if client != ALL:
+        return [SETUPS[client](wants_plugin)]
+    return [setup for make in SETUPS.values() if (setup := make(wants_plugin)).is_present()]
+
+
+def _install(setup: Setup) -> Iterator[str]:
+    yield from setup.install()
+    if obstacle := next(setup.obstacles(), None):
+        raise click.ClickException(obstacle)
+
+
+def _for_each(setups: list[Setup], change: Callable[[Setup], Iterable[str]]) -> bool:
+    """Change each client, print what happened, and say whether all went well."""
     succeeded = True
     for setup in setups:
         click.echo(f"{setup.name}:")

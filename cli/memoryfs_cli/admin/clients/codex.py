@@ -20,3 +20,7 @@ class Codex(Setup):
 
     def own_files(self) -> dict[Path, bytes]:
         return super().own_files() | {self.folder / "rules/memoryfs.rules": codex_rules().encode()}
+
+    def awaits_user(self) -> bool:
+        config = self.folder / "config.toml"
+        return not (config.exists() and b"trusted_hash" in config.read_bytes())

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ...client.places import mount_point
+from ..allow_rules import allowed_folder
 from .setup import Setup
 
 
@@ -17,5 +17,5 @@ class Cursor(Setup):
     def settings(self) -> dict[Path, dict[str, Any]]:
         return {
             self.folder / "hooks.json": self.hook_table(),
-            self.folder / "sandbox.json": {"additionalReadwritePaths": [mount_point()]},
+            self.folder / "sandbox.json": {"additionalReadwritePaths": [allowed_folder()]},
         }

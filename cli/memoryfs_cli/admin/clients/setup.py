@@ -31,6 +31,9 @@ class Setup:
     lacks: tuple[str, ...] = ()
     """What this client cannot do, for `doctor`, such as "idle wake"."""
 
+    def __init__(self, wants_plugin: bool = False) -> None:
+        self.wants_plugin = wants_plugin  # for a client that can do with or without ours
+
     @property
     def folder(self) -> Path:
         """The folder that holds the client's settings."""
@@ -40,6 +43,11 @@ class Setup:
     def script(self) -> Path:
         """A copy of the hook script, so that moving this package leaves no hook that fails."""
         return self.folder / SCRIPT
+
+    @property
+    def plugin(self) -> Path:
+        """The folder for a copy of our plugin, in a client that takes it."""
+        return self.folder / "memoryfs-plugin"
 
     def settings(self) -> dict[Path, dict[str, Any]]:
         """Give what to add to each JSON file that also holds the user's own settings."""
@@ -71,20 +79,29 @@ class Setup:
             SCRIPT in str(SettingsFile(path).values) for path in self.settings()
         )
 
+    def awaits_user(self) -> bool:
+        """Say whether the user has yet to follow `advice`."""
+        return False
+
     def install(self) -> Iterator[str]:
         """Put everything in place. Yields what to tell the user."""
         plan = {SettingsFile(path): wanted for path, wanted in self.settings().items()}
         for file, wanted in plan.items():
             file.add(wanted)
+        written: dict[Path, None] = {}
         for path, content in self.own_files().items():
             if not self._is_current(path, content):
                 replace(path, content)
-                if path == self.script:
+                if path.suffix == ".sh":
                     path.chmod(0o700)
-                yield f"wrote {path}"
-        for file, wanted in plan.items():
-            yield f"{file.path} {'now' if file.save() else 'already'} has:"
-            yield from _described(wanted)
+                written[self._shown(path)] = None
+        yield from (f"wrote {path}" for path in written)
+        changed = [file for file in plan if file.save()]
+        for file in changed:
+            yield f"{file.path} now has:"
+            yield from _described(plan[file])
+        if not written and not changed:
+            yield "already has all that is needed"
         if self.advice:
             yield self.advice
 
@@ -94,9 +111,9 @@ class Setup:
         for file, wanted in plan.items():
             if file.restore(wanted):
                 yield f"removed our entries from {file.path}"
-        for path in dict.fromkeys([self.script, *self.own_files()]):
+        for path in dict.fromkeys([self.script, self.plugin, *map(self._shown, self.own_files())]):
             if path.exists():
-                path.unlink()
+                (shutil.rmtree if path == self.plugin else os.unlink)(path)
                 yield f"removed {path}"
 
     def faults(self) -> Iterator[str]:
@@ -106,12 +123,20 @@ class Setup:
             file.add(wanted)
             if file.is_changed:
                 yield f"the hooks or rules in {path} do not fit this version or this mount"
-        for path, content in self.own_files().items():
-            if not self._is_current(path, content):
-                yield f"{path} is missing or from another version"
+        stale = (path for path, new in self.own_files().items() if not self._is_current(path, new))
+        for path in dict.fromkeys(map(self._shown, stale)):
+            yield f"{path} is missing or from another version"
+
+    def obstacles(self) -> Iterator[str]:
+        """Name what only the user can mend and keeps the hooks from running, with its fix."""
+        return iter(())
+
+    def _shown(self, path: Path) -> Path:
+        """Give the name under which the user hears of a file: the plugin's are one folder."""
+        return self.plugin if self.plugin in path.parents else path
 
     def _is_current(self, path: Path, content: bytes) -> bool:
-        access = os.X_OK if path == self.script else os.R_OK
+        access = os.X_OK if path.suffix == ".sh" else os.R_OK
         return os.access(path, access) and path.read_bytes() == content
 
 
@@ -122,3 +147,5 @@ def _described(wanted: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield f"  {prefix}{key}: {', '.join(value)}"
         elif isinstance(value, dict):
             yield from _described(value, f"{prefix}{key}.")
+        elif prefix:
+            yield f"  {prefix}{key}: {json.dumps(value)}"
