@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...client.places import mount_point
+from ..allow_rules import allowed_folder
 from ..client_settings import SettingsFile
 from .setup import DATA, Setup
 
@@ -27,7 +27,7 @@ class OpenCode(Setup):
         match SettingsFile(path).values.get("permission"):
             case str() | {"external_directory": str()}:  # The user has one answer for all folders.
                 return {}
-        mounts = dict.fromkeys([mount_point(), os.path.realpath(mount_point())])
+        mounts = dict.fromkeys([allowed_folder(), os.path.realpath(allowed_folder())])
         rules = {f"{mount}/*": "allow" for mount in mounts}
         return {path: {"permission": {"external_directory": rules}}}
 
