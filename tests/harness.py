@@ -14,6 +14,7 @@ import uuid
 from pathlib import Path
 
 from memoryfs.base.settings import Settings
+from memoryfs.daemon.launcher import Server
 from memoryfs.search.recall import model_files
 
 BIN = Path(sys.executable).parent
@@ -219,8 +220,11 @@ class Mount:
         if self.check_store and self.home.exists():
             if self.attached and not os.path.exists(self / ".status"):
                 self.mount()  # After a crash a store only has to be whole once it has recovered.
-            done = self.run("memoryfs", "check")
-            assert done.returncode == 0, f"the store has faults:\n{done.stdout}{done.stderr}"
+            if self.running:  # Starting a command would be a fifth of a short test.
+                assert Server(str(self.home), str(self.mnt)).request("check") == []
+            else:
+                done = self.run("memoryfs", "check")
+                assert done.returncode == 0, f"the store has faults:\n{done.stdout}{done.stderr}"
         self.unmount()
         complaints = [
             line
