@@ -74,10 +74,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         block = self.server.answer(request)
         if block["type"] == "error":
-            self.send_response(400)
-            self.end_headers()
-            self.wfile.write(json.dumps(block).encode())
-            return None
+            return self.send_json(400, block)
+        if self.path.endswith(":generateContent"):  # This one is not streamed.
+            return self.send_json(200, next(request.events(block)))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -85,6 +84,11 @@ class Handler(BaseHTTPRequestHandler):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         return None
+
+    def send_json(self, status, value):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(value).encode())
 
     def log_message(self, *_):
         pass

@@ -120,6 +120,7 @@ DIALECTS = {
     "/v1/messages": Messages,
     "/v1/responses": Responses,
     ":streamGenerateContent": GenerateContent,
+    ":generateContent": GenerateContent,
 }
 
 

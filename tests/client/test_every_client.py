@@ -90,10 +90,7 @@ def test_mail_is_never_lost_to_a_subagent(client, fs):
     assert address(first) == "bob"
     assert "from before the start" in first.text
     assert len(child.requests) >= 3
-    if "marked subagents" in client.lacks:
-        (last,) = client.play(seat="bob")
-    else:
-        assert "while it works" not in child.requests[1].text
+    assert "while it works" not in child.requests[1].text
     assert "while it works" in last.text and "that it reads" in last.text
     assert fs.records("bob/unread") == []
 

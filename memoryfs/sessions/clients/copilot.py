@@ -21,6 +21,7 @@ class Copilot(Client):
         "PostToolUseFailure": Moment.TOOL,
         "Notification": Moment.PERMISSION,
         "ErrorOccurred": Moment.ABORT,
+        "Interrupt": Moment.ABORT,  # from `hooks/copilot.mjs`
         "PreCompact": Moment.COMPACT,
     }
     is_known_by_process = True
@@ -37,7 +38,7 @@ class Copilot(Client):
         moment = super().moment(payload)
         if moment is Moment.PERMISSION and payload.text("notification_type") not in _DIALOGS:
             return None
-        if moment is Moment.ABORT and not self.failure_cause(payload):
+        if self.hook_name(payload) == "ErrorOccurred" and not self.failure_cause(payload):
             return None
         return moment
 

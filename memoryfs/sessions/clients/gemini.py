@@ -1,14 +1,11 @@
 """How Gemini CLI differs from other clients."""
 
 import json
-import re
 from types import MappingProxyType
 
 from memoryfs.sessions.clients.client import QUESTION, Client, Moment
 from memoryfs.sessions.fields import Fields
 
-# Matches our own briefing, which a headless session puts before its prompt.
-_HOOK_CONTEXT = re.compile(r"\A<hook_context>[^<]*</hook_context>\s*")
 # It cuts the middle out of a result of 40,000 characters, counted with what a hook has added.
 _UNCUT_CHARACTERS = 30_000
 
@@ -29,6 +26,8 @@ class Gemini(Client):
             "SessionEnd": Moment.END,
         }
     )
+    # It drops what that hook adds after `/clear`, and does not hold a prompt back for it.
+    is_briefed_at_start = False
     is_known_by_process = True
     delegating_tool = "invoke_agent"
     sending_advice = (
@@ -47,10 +46,6 @@ class Gemini(Client):
     def takes_mail(self, moment: Moment, payload: Fields) -> bool:
         # After a tool's error the model gets the error alone. An exit status is no such error.
         return super().takes_mail(moment, payload) and not _has_failed(payload)
-
-    def prompt(self, payload: Fields) -> object:
-        prompt = payload.get("prompt")
-        return _HOOK_CONTEXT.sub("", prompt) if isinstance(prompt, str) else ""
 
     def tool_outputs(self, payload: Fields) -> list[object]:
         # The rest of a response is for the terminal alone.

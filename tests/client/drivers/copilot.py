@@ -8,7 +8,7 @@ class Copilot(Driver):
     name = "copilot"
     package = "@github/copilot@1.0.102"
     program = f"@github/copilot-linux-{MACHINE}/copilot"
-    lacks = frozenset({"idle wake", "ending a turn"})
+    lacks = frozenset({"ending a turn"})
     waiver = ("--allow-all",)
     ready = "commands"
 
@@ -25,6 +25,9 @@ class Copilot(Driver):
 
     def headless(self, prompt):
         return ["-p", prompt]
+
+    def interactive(self):
+        return ["--experimental"]  # Only then does it load the extension that wakes it.
 
     def shell(self, command):
         return tool("bash", command=command, description="run")

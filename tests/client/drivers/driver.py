@@ -5,6 +5,7 @@ import json
 import platform
 import shlex
 import subprocess
+import time
 
 from tests.harness import until
 
@@ -22,7 +23,7 @@ class Driver:
     name: str  # of the client in memoryfs, and of its command
     package: str  # on npm, with the version
     program: str  # a pattern for its executable, in node_modules
-    # What it cannot do: "idle wake", "marked subagents" or "ending a turn".
+    # What it cannot do: "idle wake" or "ending a turn".
     lacks = frozenset()
     waiver = ()  # the options with which it runs any tool unasked
     ready = ""  # what its screen shows once it takes a prompt
@@ -128,6 +129,7 @@ class Driver:
     def type(self, text):
         self.tmux("send-keys", "-l", text)
         self.until(lambda: text in self.screen())
+        time.sleep(0.5)  # Some clients take an Enter that follows at once for part of a paste.
         self.tmux("send-keys", "Enter")
 
     def tell(self, box, *steps):
