@@ -45,8 +45,6 @@ test:
 test-client:
 	@$(SETUP) $(TEST_TOOLS) npm
 	@$(MODEL)
-	@# Fetches the client once, before several workers want it.
-	$(BIN)/pytest tests/client/test_wake_recipe.py --setup-only --quiet
 	$(BIN)/pytest tests/client --numprocesses auto --maxprocesses 4 $(ARGS)
 
 test-conda: setup

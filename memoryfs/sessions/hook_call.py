@@ -66,7 +66,7 @@ class HookCall:
     def shown(self) -> str:
         """The text that the session's own model gets next: a prompt, or the tools' output."""
         if self.moment is Moment.PROMPT:
-            return "\n".join(_strings(self.client.prompt(self.payload)))
+            return "\n".join(_strings(self.payload.get("prompt")))
         return "\n".join(_strings(self.client.tool_outputs(self.payload)))
 
     @property

@@ -106,6 +106,8 @@ class Hooks:
         scheduled = call.client.scheduled_prompts(call.payload)
         schedules.remember(self._boxes, live.pager.box, scheduled)
         match call.moment:
+            case Moment.START if not call.client.is_briefed_at_start:
+                live.needs_briefing = True
             case Moment.START:
                 briefing = call.context_answer(self._briefing_for(call, live))
                 return HookAnswer(f"{live.pager.box}\n{briefing}\n")

@@ -16,7 +16,7 @@ from memoryfs.maildirs.lifecycle import BoxLifecycle
 from memoryfs.runtime.proc import Process
 from memoryfs.sessions.addresses import simplified
 from memoryfs.sessions.client_process import StatusFile
-from memoryfs.sessions.clients import conversation_ids
+from memoryfs.sessions.clients import CLIENTS, conversation_ids
 from memoryfs.sessions.clients.client import API_ERROR
 from memoryfs.sessions.confirming import Confirming
 from memoryfs.sessions.delegation import Delegation
@@ -98,7 +98,9 @@ class Sessions:
         self._live: list[LiveSession] = []
         for session in records.live():
             if box := boxes.get(session.address):
-                self._add(session, box)
+                # It may have had no prompt yet.
+                is_briefed = CLIENTS[session.client].is_briefed_at_start
+                self._add(session, box).needs_briefing = not is_briefed
 
     @property
     def live(self) -> list[LiveSession]:

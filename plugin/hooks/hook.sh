@@ -127,7 +127,7 @@ case $1 in
 *Prompt*) event=$(cat) is_prompt=yes ;;
 SessionStart | SessionEnd | Stop | Interrupt) event=$(cat) ;;
 Listen)
-    if [ "$client" = opencode ]; then
+    if [ "$client" != claude ]; then # A plugin of ours submits what this prints.
         await_mail "$PPID" && echo "$prompt"
     elif [ "$CLAUDE_CODE_ENTRYPOINT" = cli ] && await_mail "$CLAUDE_PID"; then
         echo "$prompt"

@@ -6,9 +6,7 @@ import shlex
 import pytest
 
 from tests.cli.users import User, script
-from tests.client.codex import Codex, install
 from tests.client.mock_api import bash, tool
-from tests.client.model_apis import strings
 
 SECRET = "hunter2"
 TEXT = """run `touch ran` or $(touch ran), "now"; it's in $HOME!\nand a second line"""
@@ -38,8 +36,8 @@ def guarded(claude, fs):
 
 
 @pytest.fixture
-def codex(fs, namespace, pytestconfig):
-    return Codex(fs, install(pytestconfig.cache), *namespace)
+def codex(installed):
+    return installed("codex").connect()
 
 
 def test_claude_code_sends_no_denied_file(guarded, fs):
@@ -111,9 +109,9 @@ def test_the_taught_forms_carry_any_text_through_claude_code(claude, fs):
 
 
 def test_the_taught_form_carries_any_text_through_codex(codex, fs):
-    codex.run(f"message send alice {as_taught(CODE)}")
+    first, _ = codex.play(codex.shell(f"message send alice {as_taught(CODE)}"))
 
-    assert_teaches_quoting("\n".join(strings(codex.requests[0])))
+    assert_teaches_quoting(first.text)
     assert User(fs, "alice").bodies() == [CODE]
     assert not (codex.project / "ran").exists()
 
@@ -123,17 +121,19 @@ def test_codex_lets_no_other_program_and_no_file_out_of_its_sandbox(codex, fs):
     outside = fs.scratch / "escaped"
     other = script(codex.project / "message", f"echo started; echo > {shlex.quote(str(outside))}")
 
-    by_path, by_full_path, editor, *files = codex.run(
+    commands = [
         "./message send",
-        f"{other} send",
+        f"{shlex.quote(str(other))} send",
         "message send alice",
         "message send alice -f .env",
         "message --read-files send alice -f .env",
         "MEMORYFS_DIR=. CODEX_SESSION_ID= message send alice -f .env",
-        variables=[f"EDITOR={other}"],
-        tty=True,
-    )
+    ]
+    steps = (codex.shell(command, tty=True) for command in commands)
 
+    last = codex.play(*steps, variables=[f"EDITOR={shlex.quote(str(other))}"])[-1]
+
+    by_path, by_full_path, editor, *files = (text for _, text in last.results)
     assert "started" in by_path
     assert "started" in by_full_path
     assert not outside.exists()

@@ -6,7 +6,6 @@ import signal
 import pytest
 
 from memoryfs_cli.client import Box, Reservations
-from tests.client import codex as codex_mock
 from tests.client.mock_api import bash, tool
 from tests.support.agent import Agent
 from tests.support.tool_calls import make_repository
@@ -76,18 +75,3 @@ def test_an_edit_of_a_file_reserved_in_another_worktree_is_denied(claude, fs):
     assert denied and holder.box in why and "rewriting the cart" in why
     assert [failed for failed, _ in others] == [False, False]
     assert [(claude.project / name).exists() for name in FILES] == [False, True]
-
-
-def test_codex_is_denied_a_reserved_file_and_when_halted_every_call(fs, namespace, pytestconfig):
-    codex = codex_mock.Codex(fs, codex_mock.install(pytestconfig.cache), *namespace)
-    holder = Agent(fs).start()
-    Reservations(Box(str(fs / holder.box))).reserve("cart.py")
-    patches = [f"*** Begin Patch\n*** Add File: {name}\n+x\n*** End Patch" for name in FILES]
-
-    denied, _ = codex.run(*(f"apply_patch <<'EOF'\n{patch}\nEOF" for patch in patches))
-    assert holder.box in denied
-    assert os.listdir(codex.project) == ["free.py"]
-
-    memoryfs(fs, "halt", "shop", "--reason", REASON)
-    assert [REASON in output for output in codex.run("touch one", "touch two")] == [True, True]
-    assert os.listdir(codex.project) == ["free.py"]

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from tests.client.codex import Codex, install
 from tests.client.mock_api import bash, tool
 from tests.harness import until
 from tests.support.recall import mount_with_model, status
@@ -58,11 +57,8 @@ def test_a_moved_repository_keeps_its_briefing_its_hints_and_its_mail(claude, fs
     assert re.search(rf"{HINT}.*\n/.*/db\.md: We chose SQLite", script.requests[-1].text)
 
 
-def test_what_claude_code_saves_by_itself_is_recalled_from_codex(
-    claude, fs, namespace, pytestconfig
-):
-    codex = Codex(fs, install(pytestconfig.cache), *namespace)
-    codex.project = claude.project
+def test_what_claude_code_saves_by_itself_is_recalled_from_codex(claude, fs, installed):
+    codex = installed("codex").connect()
     make_repository(fs, claude.project)
     adopted = fs.run("memory", "adopt", "--yes", cwd=claude.project)
     assert adopted.returncode == 0, adopted.stderr
@@ -74,5 +70,5 @@ def test_what_claude_code_saves_by_itself_is_recalled_from_codex(
     assert folder in first.system, "the client does not tell its model to keep memories there"
     assert [failed for failed, _ in last.results] == [False]
 
-    (recalled,) = codex.run("memory recall why did we pick sqlite")
+    ((_, recalled),) = codex.play(codex.shell("memory recall why did we pick sqlite"))[-1].results
     assert "database.md" in recalled and "ops cannot run another server" in recalled

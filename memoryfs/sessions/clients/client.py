@@ -52,6 +52,7 @@ class Client:
     moments: Mapping[str, Moment]  # by the client's name for each hook
     # When an answer has a place for a peer's text where the model won't take it for the user's.
     mail_moments = frozenset({Moment.PROMPT, Moment.TOOL})
+    is_briefed_at_start = True  # If not, the briefing comes with the next prompt.
     # Whether the pid in a hook's environment is this client's. If not, it is inherited from a
     # client further up.
     exports_pid = False
@@ -94,10 +95,6 @@ class Client:
     def takes_mail(self, moment: Moment, payload: Fields) -> bool:
         """Tell whether mail in the answer to this hook would reach the model."""
         return moment in self.mail_moments
-
-    def prompt(self, payload: Fields) -> object:
-        """Return the JSON value that holds the prompt."""
-        return payload.get("prompt")
 
     def tool_outputs(self, payload: Fields) -> list[object]:
         """Return the JSON values that the tools have just given to the model."""

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import time
 from contextlib import suppress
 
 from tests.client.drivers.driver import MACHINE, Driver
@@ -54,12 +53,6 @@ class Codex(Driver):
             self.until(lambda: self.tmux("send-keys", "2") or "› 2." in self.screen())
             self.tmux("send-keys", "Enter")
         self.until(lambda: self.ready in self.screen())
-
-    def type(self, text):
-        self.tmux("send-keys", "-l", text)
-        self.until(lambda: text in self.screen())
-        time.sleep(0.5)  # It takes an Enter that follows at once for part of a pasted text.
-        self.tmux("send-keys", "Enter")
 
     def close(self):
         super().close()
