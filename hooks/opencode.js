@@ -23,7 +23,7 @@ function run(event, payload) {
 
 export const Memoryfs = async ({ client, directory }) => {
   const roots = new Map() // each session's conversation, which for a subagent is its parent's
-  const open = new Map() // by id: {briefing, turn (its agent and model), isBusy, error, stopping}
+  const open = new Map() // by id: {turn (its agent and model), isBusy, error, stopping}
 
   async function rootOf(id) {
     if (!roots.has(id)) {
@@ -41,16 +41,13 @@ export const Memoryfs = async ({ client, directory }) => {
       const payload = { ...ids, hook_event_name: event, cwd: directory, ...fields }
       const answer = JSON.parse((await run(event, payload)) || "{}")
       if (answer.systemMessage) {
-        client.tui.showToast({ body: { message: answer.systemMessage, variant: "warning" } }).catch(() => {})
+        const body = { message: answer.systemMessage, variant: "warning" }
+        client.tui.showToast({ body }).catch(() => {})
       }
       return { ...answer, ...answer.hookSpecificOutput }
     } catch {
       return {} // The agent goes on without mail.
     }
-  }
-
-  async function brief(id) {
-    open.get(id).briefing = (await hook("SessionStart", id)).additionalContext
   }
 
   async function end(id) {
@@ -78,23 +75,21 @@ export const Memoryfs = async ({ client, directory }) => {
   return {
     async "chat.message"({ sessionID: id }, { message, parts }) {
       if ((await rootOf(id)) !== id) return
+      let briefing
       if (!open.has(id)) {
         // No event tells that the user has left a conversation, which must not be woken unseen.
         for (const [other, { isBusy }] of open) if (!isBusy) await end(other)
         open.set(id, {})
-        await brief(id)
+        briefing = (await hook("SessionStart", id)).additionalContext
       }
       const turn = { agent: message.agent, model: message.model }
       await Object.assign(open.get(id), { turn, isBusy: true, error: undefined }).stopping
       const prompt = parts.flatMap((part) => part.text ?? []).join("\n")
-      const { additionalContext: text } = await hook("UserPromptSubmit", id, { prompt })
-      const place = { id: `${parts.at(-1)?.id ?? "prt_"}m`, sessionID: id, messageID: message.id }
+      const { additionalContext: mail } = await hook("UserPromptSubmit", id, { prompt })
+      const text = [briefing, mail].filter(Boolean).join("\n\n")
+      // Parts are sorted by their ids, so this one comes last.
+      const place = { id: `${parts.at(-1)?.id ?? `prt_${message.id}`}m`, sessionID: id, messageID: message.id }
       if (text) parts.push({ ...place, type: "text", text, synthetic: true })
-    },
-
-    async "experimental.chat.system.transform"({ sessionID }, { system }) {
-      const briefing = open.get(sessionID)?.briefing
-      if (briefing) system.push(briefing)
     },
 
     async "shell.env"({ sessionID }, { env }) {
@@ -107,9 +102,9 @@ export const Memoryfs = async ({ client, directory }) => {
       if (answer.permissionDecision === "deny") throw new Error(answer.permissionDecisionReason)
     },
 
-    async "tool.execute.after"({ sessionID: id, tool }, result) {
+    async "tool.execute.after"({ sessionID: id }, result) {
       if (typeof result?.output !== "string") return // An MCP tool's may still be cut short.
-      const answer = await hook("PostToolUse", id, { tool_name: tool, tool_response: result.output })
+      const answer = await hook("PostToolUse", id, { tool_response: result.output })
       if (answer.additionalContext) result.output += `\n\n${answer.additionalContext}`
     },
 
@@ -121,10 +116,10 @@ export const Memoryfs = async ({ client, directory }) => {
       const conversation = open.get(id)
       if (!conversation) return
       if (type === "session.error") conversation.error = properties.error?.name ?? "unknown"
-      if (type === "session.status" && properties.status?.type === "busy") conversation.isBusy = true
+      if (properties.status?.type === "busy") conversation.isBusy = true
       if (type === "session.compacted") {
         conversation.error = undefined // An overflow is reported as one, and then the turn goes on.
-        await brief(id)
+        await hook("PostCompact", id)
       }
       if (type === "session.idle" && conversation.isBusy) {
         conversation.isBusy = false

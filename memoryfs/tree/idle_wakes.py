@@ -1,10 +1,11 @@
 """`.wakes/ID`: where a client's hook waits for the moment to start a turn in an idle session."""
 
 from memoryfs.attention.pager import Pager
+from memoryfs.boxes.box import Box
 from memoryfs.runtime.workers import Data
 from memoryfs.sessions.hook_call import WAKE_PROMPT
 from memoryfs.sessions.sessions import LiveSession
-from memoryfs.tree.box import box_root
+from memoryfs.tree.folders import BoxFolder
 from memoryfs.tree.node import Folder, Node
 from memoryfs.tree.readers import DoorbellReader, ReaderFile
 from memoryfs.tree.services import Services
@@ -20,7 +21,7 @@ class WakeReader(DoorbellReader):
 
     def __init__(self, services: Services, pager: Pager, flags: int, conversation: str) -> None:
         super().__init__(services, pager, flags)
-        self._live = _session(services, conversation)
+        self._live = _session(services, conversation, pager.box if pager.box.is_sandboxed else None)
         self._is_replaced = False
 
     async def start(self) -> None:
@@ -43,22 +44,31 @@ class WakeReader(DoorbellReader):
 
     def _is_cut_short(self) -> bool:
         is_stopped = self.pager.stops != self._stops or not self.services.config.settings.monitor
-        return self._is_replaced or is_stopped or self._live not in self.services.sessions.live
+        return self._is_replaced or is_stopped or not self._is_live()
+
+    def _is_live(self) -> bool:
+        live, services = self._live, self.services
+        return bool(live and (live in services.sessions.live or services.sandboxes.holds(live)))
 
 
 class IdleWakes(Folder):
-    """The folder `.wakes`, with an unlisted file for each live conversation, named by its id."""
+    """The folder `.wakes`, with an unlisted file for each live conversation, named by its id.
 
-    def __init__(self, services: Services) -> None:
+    The root's has the host's sessions. A box's has only the session of its sandbox.
+    """
+
+    def __init__(self, services: Services, sandbox: Box | None = None) -> None:
         self._services = services
+        self._sandbox = sandbox
 
     def lookup(self, name: str, caller: int) -> Node | None:
-        if not (live := _session(self._services, name)):
+        if not (live := _session(self._services, name, self._sandbox)):
             return None
-        folder = box_root(self._services, live.pager.box)
-        key = (folder, name, caller)
+        folder = BoxFolder(self._services, live.pager.box)
+        key = (self, folder.box, name, caller)
         return self._services.keep(key, lambda: ReaderFile(folder, WakeReader, name))
 
 
-def _session(services: Services, conversation: str) -> LiveSession | None:
-    return next((live for live in services.sessions.live if live.session.id == conversation), None)
+def _session(services: Services, conversation: str, sandbox: Box | None) -> LiveSession | None:
+    sessions = [services.sandboxes.session_in(sandbox)] if sandbox else services.sessions.live
+    return next((live for live in sessions if live and live.session.id == conversation), None)

@@ -64,3 +64,14 @@ def test_a_listener_outlasts_the_server_but_not_its_session(fs):
     listener = listening(agent)
     agent.crash()
     assert outcome(listener) == (0, "")
+
+
+def test_a_boxs_own_folder_wakes_its_sandbox_and_no_other_session(fs):
+    host = Agent(fs).start()
+    agent = Agent(fs, MEMORYFS_DIR=fs / "bob").start()
+    listener = listening(agent)
+    assert not (fs / "bob/.wakes" / host.id).exists() and not (fs / ".wakes" / agent.id).exists()
+
+    fs.send("alice", "bob", "the build is red")
+
+    assert outcome(listener) == (2, WAKE_PROMPT)

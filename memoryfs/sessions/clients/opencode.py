@@ -11,6 +11,7 @@ class OpenCode(Client):
     name = "opencode"
     moments = COMMON_MOMENTS | {
         "PostToolUse": Moment.TOOL,
+        "PostCompact": Moment.COMPACT,
         "Interrupt": Moment.ABORT,
         "StopFailure": Moment.ABORT,
     }
