@@ -511,6 +511,7 @@ class Parts:
             held=self.held,
             sessions=self.sessions,
             seats=self.seats,
+            sandboxes=self.sandboxes,
             hooks=self.hooks,
             reservations=self.reservations,
             identity=self.identity,

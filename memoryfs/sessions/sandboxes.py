@@ -40,6 +40,9 @@ class Sandboxes:
         # Their binds died with the last mount.
         self._cut_off = [box for box in boxes if box.properties.has_sandbox_session]
 
+    def session_in(self, box: Box) -> LiveSession | None:
+        return self._live.get(box)
+
     def holds(self, live: LiveSession) -> bool:
         """Say whether this is the session of a sandbox, and has not ended."""
         return self._live.get(live.pager.box) is live

@@ -21,6 +21,7 @@ from memoryfs.tree.disk import Area, AreaFolder
 from memoryfs.tree.folders import BoxFolder, Table
 from memoryfs.tree.generated import Snapshot, json_lines, refuse_writing
 from memoryfs.tree.groupings import ByTag, ByThread, Search
+from memoryfs.tree.idle_wakes import IdleWakes
 from memoryfs.tree.members import Members
 from memoryfs.tree.memory import memory_folder
 from memoryfs.tree.messages import MessageFolder
@@ -137,6 +138,7 @@ class BoxRoot(BoxFolder):
         "ctl": lambda f: Control(f.catch_up, box_verbs(f), f.pager.errors),
         ".refusal": lambda f: RefusalFile(f.services, f.pager.errors),
         "reserved.json": reserved.json_file,
+        ".wakes": lambda f: IdleWakes(f.services, f.box),
         "last": lambda f: Snapshot(lambda: f.pager.last),
         "who.json": lambda f: Snapshot(
             lambda: json_lines(f.services.who.brief_records()), f.catch_up

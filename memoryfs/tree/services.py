@@ -38,6 +38,7 @@ from memoryfs.search.recall.recall import Recall
 from memoryfs.sending.sending import Sending
 from memoryfs.sessions.hooks import Hooks
 from memoryfs.sessions.identity import Identity
+from memoryfs.sessions.sandboxes import Sandboxes
 from memoryfs.sessions.seats import Seats
 from memoryfs.sessions.sessions import Sessions
 from memoryfs.team.boards import Boards
@@ -90,6 +91,7 @@ class Services:
     held: HeldMail
     sessions: Sessions
     seats: Seats
+    sandboxes: Sandboxes
     hooks: Hooks
     reservations: Reservations
     identity: Identity

@@ -116,9 +116,9 @@ await_mail() {
     [ "$prompt" ]
 }
 
-# Leaves a process that queues the wake. Only Codex's daemon has sessions that wait for a prompt.
+# Leaves a process that queues the wake. `codex exec` and `codex review` take no more prompts.
 listen_for_codex() {
-    grep -qz '^app-server$' "/proc/$PPID/cmdline" || return
+    grep -Eqxz 'exec|e|review' "/proc/$PPID/cmdline" && return
     { await_mail "$PPID" && exec codex queue --thread "$id" --message "$prompt"; } >/dev/null &
 }
 
