@@ -3,12 +3,15 @@
 Sends are numbered. Each box remembers the latest send of every other box that it has heard of,
 directly or along a chain of mail. A send completes a round trip if the sender has heard something
 newer from the recipient since it last wrote to it.
+
+Mail passes on news of only a few boxes, or a lead's 3,000 workers would each remember 3,000.
 """
 
 import errno
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from heapq import nlargest, nsmallest
 from itertools import count
 
 import trio
@@ -18,6 +21,7 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.catalog.events import MailReceived
 
 QUIET_SECONDS = 600
+_MOST_NEWS = 48
 Party = Hashable  # a box, or an address on another host
 
 
@@ -35,8 +39,26 @@ class _Exchange:
 class _Memory:
     """What one party has heard from the others, and what it has sent to them."""
 
-    heard: dict[Party, int] = field(default_factory=dict)
+    heard: dict[Party, int] = field(default_factory=dict)  # of those that it has mail with
+    news: dict[Party, int] = field(default_factory=dict)  # of anyone; its mail passes this on
     exchanges: dict[Party, _Exchange] = field(default_factory=lambda: defaultdict(_Exchange))
+
+    def latest_of(self, party: Party) -> int:
+        return max(self.heard.get(party, 0), self.news.get(party, 0))
+
+    def learn(self, own: Party, news: dict[Party, int]) -> None:
+        """Take in the news that a message brings to the party `own`."""
+        for party, latest in news.items():
+            if latest > self.news.get(party, 0) and party != own:
+                self.news[party] = latest
+                if party in self.exchanges and latest > self.heard.get(party, 0):
+                    self.heard[party] = latest
+        if len(self.news) > _MOST_NEWS:
+            # The newest show short rings. All parties favour the same hashes, so news of one
+            # member gets right round a ring of any length.
+            kept = nlargest(_MOST_NEWS // 2, self.news, key=self.news.__getitem__)
+            kept += nsmallest(_MOST_NEWS // 6, self.news, key=lambda party: hash((party,)))
+            self.news = {party: self.news[party] for party in kept}
 
 
 @dataclass(frozen=True)
@@ -62,10 +84,7 @@ class Guard:
         memory = self._parties[sender]
         for recipient in recipients:
             exchange = self._attempt(memory, recipient)
-            if (
-                0 < limit <= exchange.round_trips
-                and memory.heard.get(recipient, 0) > exchange.heard
-            ):
+            if 0 < limit <= exchange.round_trips and memory.latest_of(recipient) > exchange.heard:
                 self._stop(sender, recipient, exchange)
 
     def check_turn(self, sender: Party, recipient: Party, limit: float) -> None:
@@ -78,20 +97,19 @@ class Guard:
         self._attempt(self._parties[sender], recipient).round_trips += 1
 
     def sent(self, sender: Party, recipients: Iterable[Party]) -> None:
-        """Count a send, and let its recipients hear of all that the sender has heard of."""
+        """Count a send, and let its recipients hear the sender's news."""
         memory, number = self._parties[sender], next(self._sends)
+        news = memory.news | {sender: number}
         for recipient in recipients:
             if recipient == sender:
                 continue
-            exchange, heard = self._attempt(memory, recipient), memory.heard.get(recipient, 0)
+            exchange, heard = self._attempt(memory, recipient), memory.latest_of(recipient)
             if heard > exchange.heard:
                 exchange.round_trips += 1
                 exchange.heard = heard
-            known = self._parties[recipient].heard
-            for party, latest in memory.heard.items():
-                if latest > known.get(party, 0) and party != recipient:
-                    known[party] = latest
-            known[sender] = number
+            reader = self._parties[recipient]
+            reader.heard[sender] = number
+            reader.learn(recipient, news)
 
     def mail_received(self, event: MailReceived) -> None:
         """Count mail from outside, for which there was no send here."""
@@ -126,6 +144,7 @@ class Guard:
                 del memory.exchanges[other]
             heard = memory.heard.items()
             memory.heard = {p: n for p, n in heard if n > number or p in memory.exchanges}
+            memory.news = {p: n for p, n in memory.news.items() if n > number}
             if not memory.heard and not memory.exchanges:
                 del self._parties[party]
                 self._ever_stopped.discard(party)

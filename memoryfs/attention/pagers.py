@@ -70,6 +70,9 @@ class Pagers:
             self._apply_halt(self._pagers[box])
         return self._pagers[box]
 
+    def has_waiters(self, box: Box) -> bool:
+        return box in self._pagers and bool(self._pagers[box].waiters)
+
     def halt(self, boxes: Mapping[Box, str], everyone: str) -> None:
         """Replace all halts, given the explanation for each of some boxes and that for all."""
         self._halts, self.halt_of_all = boxes, everyone

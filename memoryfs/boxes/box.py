@@ -10,11 +10,15 @@ from memoryfs.boxes.expansion import with_members
 from memoryfs.boxes.properties import Properties
 from memoryfs.formats.maildir import Origin
 
+_DEFAULTS = Properties()
+
 
 class Box:
     """A mailbox: its name, paths, members and properties, and the work under way on its mail."""
 
-    def __init__(self, home: Home, number: int, name: str) -> None:
+    def __init__(
+        self, home: Home, number: int, name: str, properties: Properties = _DEFAULTS
+    ) -> None:
         self.home = home
         self.number = number  # lasts through renames, and is never used again
         self.exists = True
@@ -22,7 +26,7 @@ class Box:
         self.is_sandboxed = False  # whether that session has only this box's folder
         self.members: set[Box] = set()
         self.groups: set[Box] = set()
-        self.properties = Properties()
+        self.properties = properties
         self.unsettled: dict[trio.Event, bool] = {}  # work under way, and whether it is a send
         self.locate(name)
 

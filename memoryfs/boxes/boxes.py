@@ -3,7 +3,8 @@
 import errno
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import fields, replace
 from difflib import get_close_matches
 
@@ -14,7 +15,14 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.database import StateDatabase
-from memoryfs.boxes.events import GroupGotReader, MemberJoined, OperatorAddressed
+from memoryfs.boxes.events import (
+    GroupGotReader,
+    LeftBehind,
+    MemberJoined,
+    OperatorAddressed,
+    Resumed,
+)
+from memoryfs.boxes.on_demand import OnDemand
 from memoryfs.boxes.properties import Properties
 from memoryfs.formats import maildir
 from memoryfs.formats.maildir import Origin
@@ -25,35 +33,66 @@ _RESERVED = {
     ALL_PROJECTS: "the notebook that all projects share",
 }
 _WORDS_FOR_OPERATOR = ("human", "user")
+# All but the boxes that `Box.is_left_behind` is true of and that have no attached maildir.
+_IN_USE = """
+SELECT number FROM boxes WHERE number NOT IN (
+    SELECT box FROM properties WHERE key IN ('session', 'reported', 'seat', 'attached')
+    GROUP BY box
+    HAVING count(*) = 2 AND sum(key = 'session' OR (key = 'reported' AND value = 'dormant')) = 2)
+"""
 
 
 class Boxes:
-    """All the boxes, held in memory. Every change is also written to state.db."""
+    """All the boxes. Those left behind are loaded on demand. Every change goes to state.db."""
 
     def __init__(self, home: Home, database: StateDatabase, syncer: Syncer, bus: EventBus) -> None:
         self._home = home
         self._database = database
         self._syncer = syncer
         self._bus = bus
-        self.by_number = {n: Box(home, n, name) for n, name in database.rows("SELECT * FROM boxes")}
-        self.by_name = {box.name: box for box in self.by_number.values()}
+        self.names: dict[int, str] = dict(database.rows("SELECT * FROM boxes"))
+        self._numbers = {name: number for number, name in self.names.items()}
+        self._loaded: dict[int, Box] = {}
+        self.by_number = OnDemand(self.names, self._load)
+        self.by_name = OnDemand(self._numbers, lambda name: self._load(self._numbers[name]))
         self.former_names: dict[str, int] = dict(database.rows("SELECT * FROM former_names"))
-        for number, key, value in database.rows("SELECT * FROM properties"):
-            box = self.by_number[number]
-            box.properties = replace(box.properties, **{key: value})
-            box.locate(box.name)
+        self._former_names_of: dict[int, list[str]] = {}
         for group, member in database.rows("SELECT * FROM members"):
             self.by_number[group].members.add(self.by_number[member])
             self.by_number[member].groups.add(self.by_number[group])
+        for (number,) in database.rows(_IN_USE):
+            self._load(number)
         self.login_name = login_box_name()
-        self.current = {box for box in self.by_number.values() if not box.is_left_behind}
-        self.with_members = {box for box in self.by_number.values() if box.members}
-        for name, number in self.former_names.items():  # A rename may have been cut short.
-            if number in self.by_number:
-                self._move(name, self.by_number[number].name)
+        self.current = {box for box in self.in_memory if not box.is_left_behind}
+        self.with_members = {box for box in self.in_memory if box.members}
+        for name, number in self.former_names.items():
+            self._former_names_of.setdefault(number, []).append(name)
+            if number in self.names:  # A rename may have been cut short.
+                self._move(name, self.names[number])
 
     def __iter__(self) -> Iterator[Box]:
-        return (self.by_name[name] for name in sorted(self.by_name))
+        """Yield every box, by name. That loads them all, so nothing frequent may do it."""
+        return filter(None, map(self.by_name.get, sorted(self.by_name)))
+
+    @property
+    def in_memory(self) -> list[Box]:
+        """The boxes in use, attached or in groups, and any other that has been asked for."""
+        return list(self._loaded.values())
+
+    def numbers_left_behind(self) -> list[int]:
+        return list(self.names.keys() - {box.number for box in self.current})
+
+    def outline(self, number: int) -> Box | None:
+        """Give the box if it is in memory, or else a stand-in with only its name and paths."""
+        if number not in self.names:
+            return None
+        return self._loaded.get(number) or Box(self._home, number, self.names[number])
+
+    def starting_with(self, starts: Iterable[str]) -> set[Box]:
+        """Find the boxes with a name or former name that starts in one of these ways."""
+        starts = tuple(starts)
+        names = [*self._numbers, *self.former_names] if starts else []
+        return set(filter(None, (self._called(name) for name in names if name.startswith(starts))))
 
     @property
     def operator(self) -> Box | None:
@@ -89,7 +128,7 @@ class Boxes:
 
     def names_of(self, box: Box) -> list[str]:
         """Its name, and then its former ones."""
-        return [box.name, *(name for name, n in self.former_names.items() if n == box.number)]
+        return [box.name, *self._former_names_of.get(box.number, ())]
 
     def is_free(self, name: str) -> bool:
         """Whether a new box may take this name."""
@@ -110,7 +149,8 @@ class Boxes:
         box = Box(self._home, 0, name)
         self.make_folders(box)
         box.number = self._database.change("INSERT INTO boxes (name) VALUES (?)", name)
-        self.by_number[box.number] = self.by_name[name] = box
+        self.names[box.number], self._numbers[name] = name, box.number
+        self._loaded[box.number] = box
         self.current.add(box)
         return box
 
@@ -119,6 +159,21 @@ class Boxes:
         for path in maildirs:
             maildir.make(path)
         self._syncer.soon(os.fsencode(self._home.boxes), *maildirs)
+
+    def remove_spare_folders(self, box: Box) -> bool:
+        """Remove the empty folders that only the box's own writing needs, as each takes a block.
+
+        Returns whether its maildir of notes is gone.
+        """
+        notes = box.maildirs[Origin.NOTES]
+        spare = [box.maildirs[Origin.SENT] + b"/tmp"]
+        if not any(maildir.files(notes)):
+            spare += [notes + part for part in (b"/tmp", b"/new", b"/cur", b"")]
+        spare += [os.fsencode(box.folders + part) for part in ("/drafts", "/memory", "")]
+        for folder in spare:
+            with suppress(OSError):
+                os.rmdir(folder)
+        return not os.path.lexists(notes)
 
     def remaking_folders(
         self, box: Box, put: Callable[[bytes, bytes], None], source: bytes, target: bytes
@@ -161,7 +216,7 @@ class Boxes:
         for other in box.members | box.groups:
             other.members.discard(box)
             other.groups.discard(box)
-        del self.by_number[box.number], self.by_name[box.name]
+        del self.names[box.number], self._numbers[box.name], self._loaded[box.number]
         self.current.discard(box)
         self.with_members.discard(box)
         box.exists = False
@@ -204,12 +259,16 @@ class Boxes:
                     self._database.change(
                         "INSERT INTO properties VALUES (?, ?, ?)", box.number, each.name, value
                     )
-        was_group = box.is_group
+        was_group, was_left_behind = box.is_group, box.is_left_behind
         box.properties = properties
-        if box.is_left_behind:
+        if box.is_left_behind and not was_left_behind:
             self.current.discard(box)
-        elif box.exists:
+            self._bus.publish(LeftBehind(box))
+        elif was_left_behind and not box.is_left_behind and box.exists:
             self.current.add(box)
+            with suppress(OSError):  # On a full disk, a later write makes them.
+                self.make_folders(box)
+            self._bus.publish(Resumed(box))
         if was_group and not box.is_group:
             self._bus.publish(GroupGotReader(box))
 
@@ -218,8 +277,17 @@ class Boxes:
         self.save(box, replace(box.properties, attached=path))
         box.locate(box.name)
 
+    def _load(self, number: int) -> Box:
+        if box := self._loaded.get(number):
+            return box
+        name = self.names[number]
+        stored = self._database.rows("SELECT key, value FROM properties WHERE box = ?", number)
+        box = self._loaded[number] = Box(self._home, number, name, Properties(**dict(stored)))
+        return box
+
     def _called(self, name: str) -> Box | None:
-        return self.by_name.get(name) or self.by_number.get(self.former_names.get(name, 0))
+        number = self._numbers.get(name) or self.former_names.get(name, 0)
+        return self._load(number) if number in self.names else None
 
     def _check_free(self, name: str) -> None:
         if self.is_reserved(name):
@@ -236,7 +304,8 @@ class Boxes:
             self._database.change("INSERT INTO former_names VALUES (?, ?)", old, box.number)
         self.former_names.pop(new, None)
         self.former_names[old] = box.number
-        self.by_name[new] = self.by_name.pop(old)
+        self._former_names_of[box.number] = [*(n for n in self.names_of(box)[1:] if n != new), old]
+        self.names[box.number], self._numbers[new] = new, self._numbers.pop(old)
         box.locate(new)
 
     def _move(self, old: str, new: str) -> None:

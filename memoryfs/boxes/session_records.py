@@ -56,7 +56,7 @@ class SessionRecords:
         )
 
     def live(self) -> list[Session]:
-        return self._where("live")
+        return self._where("live = 1")
 
     def latest(self, id: str) -> Session | None:
         return next(iter(self._where("id = ?", id)), None)

@@ -1,11 +1,12 @@
 """Which files the catalog has rows for, so that they can be compared with the maildirs."""
 
+import json
 from collections.abc import Iterator
 
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Place
-from memoryfs.catalog.views import PAGE
+from memoryfs.catalog.views import ANY_OF, PAGE
 from memoryfs.formats import maildir
 from memoryfs.runtime.time_slices import TimeSlice
 
@@ -15,6 +16,11 @@ class Inventory:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
+
+    @property
+    def may_lack_rows(self) -> bool:
+        """Whether the catalog is new, or was not closed in good order."""
+        return self._catalog.needs_recovery
 
     def has_file(self, box: Box, origin: int, file: bytes) -> bool:
         query = "SELECT 1 FROM mail WHERE box = ? AND uniq = ? AND origin = ? AND file = ?"
@@ -37,6 +43,22 @@ class Inventory:
     def count(self, box: Box, origin: int) -> int:
         query = "SELECT count(*) FROM mail WHERE box = ? AND origin = ?"
         return int(self._catalog.value(query, box.number, origin))
+
+    def last_stamp(self, box: Box) -> int:
+        """Give the time of the box's latest mail or note, or 0."""
+        return self._catalog.value("SELECT max(stamp) FROM mail WHERE box = ?", box.number) or 0
+
+    def held_only_by(self, boxes: list[Box]) -> tuple[int, int]:
+        """Count the current messages, and the notes, of which no other box has a copy."""
+        numbers = json.dumps([box.number for box in boxes])
+        others = "SELECT 1 FROM mail AS m INDEXED BY by_id WHERE m.id = mail.id"
+        others += f" AND +m.box NOT {ANY_OF}"
+        query = (
+            f"SELECT place = {Place.MEMORY}, count(DISTINCT id) FROM mail WHERE box {ANY_OF}"
+            f" AND place <= {Place.MEMORY} AND NOT EXISTS ({others}) GROUP BY 1"
+        )
+        counts = dict(self._catalog.run(query, (numbers, numbers)).fetchall())
+        return counts.get(False, 0), counts.get(True, 0)
 
     def totals_are_right(self, box: Box) -> bool:
         """Whether the counts that are kept ready agree with the rows."""

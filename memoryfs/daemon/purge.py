@@ -2,10 +2,14 @@
 
 import errno
 import os
+from collections.abc import Callable
 from typing import NamedTuple
+
+import trio
 
 from memoryfs.attention.pagers import Pagers
 from memoryfs.base.home import Home
+from memoryfs.base.progress import Progress, unwatched
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import quoted
 from memoryfs.boxes.box import Box
@@ -20,6 +24,7 @@ from memoryfs.catalog.rows import Row
 from memoryfs.formats.maildir import Origin
 from memoryfs.maildirs.freshness import Freshness
 from memoryfs.maildirs.lifecycle import BoxLifecycle
+from memoryfs.maildirs.resting import Resting
 from memoryfs.maildirs.shredder import Shredder
 from memoryfs.maildirs.spool import Spool
 from memoryfs.maildirs.watcher import Watcher
@@ -27,7 +32,10 @@ from memoryfs.notes.note_moves import NoteMoves
 from memoryfs.notes.notes import notebook
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.search.indexer import Indexer
+from memoryfs.search.recall.documents import Document
 from memoryfs.search.recall.upkeep import RecallIndex
+
+_BOXES_AT_A_TIME = 50
 
 
 class _Target(NamedTuple):
@@ -54,6 +62,7 @@ class Purge:
         filing: Filing,
         spool: Spool,
         watcher: Watcher,
+        resting: Resting,
         freshness: Freshness,
         lifecycle: BoxLifecycle,
         moves: NoteMoves,
@@ -73,6 +82,7 @@ class Purge:
         self._filing = filing
         self._spool = spool
         self._watcher = watcher
+        self._resting = resting
         self._freshness = freshness
         self._lifecycle = lifecycle
         self._moves = moves
@@ -95,33 +105,71 @@ class Purge:
         several = f", in all {versions} versions" if versions > 1 else ""
         return f"{quoted(record['subject'])} from {record['from']}, in {boxes}{several}"
 
+    async def prepare(self) -> None:
+        """Wait until the catalog knows all mail, and the queue holds no link to any."""
+        await self._resting.visit_all()
+        await self._freshness.wait(*self._boxes.in_memory)
+        await self._syncer.flush()
+
     async def carry_out(self, name: str) -> None:
         """Destroy the box or message with this name or whole id, also in the catalog and index."""
-        await self._freshness.wait(*self._boxes)
-        await self._syncer.flush()  # The queue holds a link to each recent message.
+        await self.prepare()
         target = self._target(name)
+        if target.box:
+            await self.destroy_boxes([target.box])
+            return
         affected = self._affected_boxes(target)
         recalled = self._recall_index.documents_of(target.rows)
         with self._database.atomically():
             self._shredder.doom(self._paths(target))
             for row in target.rows:
                 self._tag_changes.forget(row.box, row.id)
-            if target.box:
-                self._boxes.delete_record(target.box)
         left = self._shredder.destroy()
         for row in target.rows:
             current = self._find.by_seq(row.seq)
             if current and not os.path.lexists(self._find.path_of(current)):
                 self._filing.remove(current)
-        if target.box:
-            self._lifecycle.forget(target.box)
+        await self._clear_traces(affected, recalled, [], left)
+
+    async def destroy_boxes(
+        self,
+        boxes: list[Box],
+        confirm: Callable[[list[Box]], list[Box]] = list,
+        progress: Progress = unwatched,
+    ) -> int:
+        """Destroy boxes a few at a time, and give how many went. Call `prepare` first.
+
+        Mail flows meanwhile, so of each few only those go that `confirm` gives back.
+        """
+        gone: list[Box] = []
+        left: list[str] = []
+        for start in range(0, len(boxes), _BOXES_AT_A_TIME):
+            some = confirm(boxes[start : start + _BOXES_AT_A_TIME])
+            with self._database.atomically():
+                for box in some:
+                    paths = [*self._home.box_paths(box.name), *self._spool.files_of(box)]
+                    self._shredder.doom(paths)
+                    self._boxes.delete_record(box)
+            left += self._shredder.destroy()
+            for box in some:
+                self._lifecycle.forget(box)
+            gone += some
+            progress(start, len(boxes))
+            await trio.lowlevel.checkpoint()
+        recipients = self._find.boxes_with_mail_from(gone)
+        for box in recipients:  # What they got from these boxes is now external mail.
+            await self._watcher.rebuild(box)
+        await self._clear_traces({*gone, *recipients}, [], gone, left)
+        return len(gone)
+
+    async def _clear_traces(
+        self, affected: set[Box], recalled: list[Document], gone: list[Box], left: list[str]
+    ) -> None:
+        await self._indexer.drop(*affected)
         for box in affected:
-            if target.box and box.exists:  # What it got from the purged box is now external mail.
-                await self._watcher.rebuild(box)
-            await self._indexer.drop(box)
             if box.exists:
                 self._pagers.forget_last(box)
-        await self._recall_index.purge(recalled, target.box)
+        await self._recall_index.purge(recalled, gone)
         if not self._catalog.scrub():
             cause = "the mail is destroyed, but the disk is too full to clear its subjects from"
             raise Refusal(errno.ENOSPC, f"{cause} the catalog; unmount and mount to finish")
@@ -138,13 +186,9 @@ class Purge:
         return _Target(None, rows)
 
     def _affected_boxes(self, target: _Target) -> set[Box]:
-        if target.box:
-            return {target.box, *self._find.boxes_with_mail_from(target.box)}
         return {self._boxes.by_number[row.box] for row in target.rows}
 
     def _paths(self, target: _Target) -> list[str]:
-        if target.box:
-            return [*self._home.box_paths(target.box.name), *self._spool.files_of(target.box)]
         paths = [os.fsdecode(self._find.path_of(row)) for row in target.rows]
         names = {os.fsdecode(row.uniq) for row in target.rows}
         for folder in (self._home.queue, self._home.outgoing):

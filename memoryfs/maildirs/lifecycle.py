@@ -10,6 +10,7 @@ from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.holds import Holds
 from memoryfs.catalog.catalog import Catalog
+from memoryfs.formats import maildir
 from memoryfs.maildirs.events import BoxRemoved, BoxRenamed
 from memoryfs.maildirs.watcher import Watcher
 
@@ -49,12 +50,19 @@ class BoxLifecycle:
             return "mail or notes"
         if box.properties.attached:
             return "an attached maildir"
+        if any(any(maildir.files(path)) for path in box.maildirs.values()):
+            return "mail or notes"  # It came while the box was resting.
         if os.path.exists(self._home.halt_mark(box.number)):
             return "a halt"
         if self._holds.names(box):
             return "a place for held mail that is addressed to it"
         has_files = any(files for _, _, files in os.walk(box.folders))
         return "drafts" if has_files else ""
+
+    def without_mail(self) -> list[Box]:
+        """List the boxes that have no rows, without loading the others."""
+        by_number = self._boxes.by_number
+        return [by_number[number] for number in by_number if not self._catalog.size(number)]
 
     def remove(self, box: Box) -> None:
         if held := self.holdings(box):

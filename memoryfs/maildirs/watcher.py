@@ -21,14 +21,14 @@ from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.inventory import Inventory
 from memoryfs.formats.maildir import Origin
-from memoryfs.maildirs.events import ConfigFileChanged, HaltMarksChanged, MaildirFailed
+from memoryfs.maildirs.events import BoxTouched, ConfigFileChanged, HaltMarksChanged, MaildirFailed
 from memoryfs.maildirs.scanner import Scanner
+from memoryfs.maildirs.signatures import PARTS, signature_of
 
 log = logging.getLogger(__name__)
 
 Changes = dict[int, set[bytes] | None]  # by origin: the files to look at, or None for all
 
-_PARTS = (b"new/", b"cur/")
 _APPEARED = int(flags.CREATE | flags.MOVED_TO)
 _WRITTEN = int(flags.CLOSE_WRITE)
 _SELF = int(flags.MOVE_SELF | flags.DELETE_SELF | flags.IGNORED)
@@ -60,13 +60,14 @@ class Watcher:
         try:
             self._inotify = INotify(nonblocking=True)
             self._home_watch = self._inotify.add_watch(home.path, _MASK)
-            self._boxes_watch = self._inotify.add_watch(home.boxes, _MASK)
+            self._boxes_watch = self._inotify.add_watch(home.boxes, _MASK | flags.ATTRIB)
         except OSError as error:
             if error.errno not in _LIMITS:
                 raise
             raise Refusal(error.errno, _out_of(_LIMITS[error.errno])) from None
         self._places: dict[int, tuple[Box, int, bytes]] = {}
         self._watches: dict[tuple[Box, int, bytes], int] = {}
+        self._watched: set[Box] = set()
         self._doubtful: set[Box] = set()  # boxes whose folders may be replaced without an event
         self._rebuilding: set[Box] = set()
         self._changed: set[tuple[Box, int]] = set()
@@ -74,15 +75,20 @@ class Watcher:
         self._polled: dict[tuple[Box, int], str] = {}  # maildirs with no watch, as last seen
 
     async def catch_up_at_start(self) -> None:
-        """Watch every box, and scan the maildirs that changed while no server ran."""
+        """Watch the boxes in use, and scan the maildirs that changed while no server ran.
+
+        Boxes that were left behind are scanned too only if the catalog may have lost rows.
+        """
         self._adopt_strangers()
-        for box in self._boxes:
+        in_use = [b for b in self._boxes.in_memory if b.properties.attached or not b.is_left_behind]
+        for box in in_use:
             self.watch(box)
+        boxes = list(self._boxes) if self._inventory.may_lack_rows else sorted(in_use, key=str)
         # Mail is local if its sender's sent/ holds it, so every sent/ comes first.
         for origin in sorted(Origin, key=lambda each: each != Origin.SENT):
-            for box in self._boxes:
+            for box in boxes:
                 known = self._inventory.signature(box, origin)
-                if origin in box.maildirs and known != _signature(box, origin)[0]:
+                if origin in box.maildirs and known != signature_of(box, origin)[0]:
                     await self.look(box, {int(origin): None}, quietly=True)
 
     async def run(self) -> None:
@@ -94,14 +100,15 @@ class Watcher:
     def watch(self, box: Box) -> Changes:
         """Watch the box's folders as they are now. Gives the maildirs that were replaced."""
         replaced: Changes = {}
+        self._watched.add(box)
         self._doubtful.discard(box)
         for origin, path in box.maildirs.items():
-            watches = [self._add_watch(path + b"/" + part) for part in _PARTS]
+            watches = [self._add_watch(path + b"/" + part) for part in PARTS]
             if None in watches:
                 self._start_polling(box, int(origin))
             elif self._polled.pop((box, origin), None) is not None:
                 replaced[int(origin)] = None
-            for part, added in zip(_PARTS, watches, strict=True):
+            for part, added in zip(PARTS, watches, strict=True):
                 place, watch = (box, int(origin), part), added or 0
                 if (old := self._watches.get(place)) != watch:
                     self._remove_watch(old)
@@ -114,10 +121,39 @@ class Watcher:
         return replaced
 
     def unwatch(self, box: Box) -> None:
-        for place in [place for place in self._watches if place[0] is box]:
-            self._remove_watch(self._watches.pop(place))
+        for origin in Origin:
+            self._polled.pop((box, origin), None)
+            for part in PARTS:
+                self._remove_watch(self._watches.pop((box, origin, part), None))
         self._doubtful.discard(box)
-        self._polled = {key: seen for key, seen in self._polled.items() if key[0] is not box}
+        self._watched.discard(box)
+
+    def is_watching(self, box: Box) -> bool:
+        return box in self._watched
+
+    def resume(self, box: Box) -> None:
+        """Watch the box, unless it is watched, and start scanning what has changed meanwhile."""
+        if box not in self._watched:
+            self.watch(box)
+            self.start({box: self.outdated(box)})
+
+    def suspend(self, box: Box) -> bool:
+        """Stop watching the box, unless the catalog is not yet abreast of it. True if stopped."""
+        self.drain()
+        maildirs = {(box, origin) for origin in box.maildirs}
+        if box.unsettled or any(m in self._changed and m not in self._polled for m in maildirs):
+            return False
+        self._changed -= maildirs
+        self.unwatch(box)
+        return True
+
+    def outdated(self, box: Box) -> Changes:
+        """Give the box's maildirs that may have changed since all their files had rows."""
+        return {
+            int(origin): None
+            for origin in box.maildirs
+            if self._inventory.signature(box, origin) != signature_of(box, origin)[0]
+        }
 
     def shortages(self) -> list[str]:
         """Each limit of the system that the watcher has met, with its fix."""
@@ -137,10 +173,8 @@ class Watcher:
                 self._bus.publish(ConfigFileChanged())
             elif watch == self._home_watch and name.startswith(HALT_PREFIX):
                 self._bus.publish(HaltMarksChanged())
-            elif watch == self._boxes_watch and (box := self._boxes.by_name.get(name)):
-                work[box] |= self._rewatch(box)
             elif watch == self._boxes_watch:
-                self._adopt_strangers(work)
+                self._sort_box_event(work, name)
             elif mask & flags.Q_OVERFLOW:
                 self._after_overflow(work)
         self.start(work)
@@ -155,11 +189,11 @@ class Watcher:
             box, origin, file = self._scanner.unfinished.pop()
             _add_change(work[box], origin, file)
         self.start(work)
-        self._changed = {each for each in self._changed if each[1] in each[0].maildirs}
-        signatures = {each: _signature(*each) for each in self._changed - self._polled.keys()}
+        self._changed = {(b, o) for b, o in self._changed if b.exists and o in b.maildirs}
+        signatures = {each: signature_of(*each) for each in self._changed - self._polled.keys()}
         self.drain()
         for (box, origin), (signature, changed_at) in signatures.items():
-            if not box.unsettled and abs(time.time_ns() - changed_at) > _SETTLED_NS:
+            if not box.unsettled and _is_settled(changed_at):
                 self._inventory.set_signature(box, origin, signature)
                 self._changed.discard((box, origin))
 
@@ -188,7 +222,7 @@ class Watcher:
             async with self._locks.setdefault(box, trio.Lock()):
                 await self._inventory.clear(box)
                 meanwhile()
-            if box.exists:
+            if box.exists and (box in self._watched or box.properties.attached):
                 self.unwatch(box)
                 self.watch(box)
             await self.look(box, dict.fromkeys(box.maildirs), quietly=True, progress=progress)
@@ -204,11 +238,17 @@ class Watcher:
     async def _look_at(
         self, box: Box, origin: int, files: set[bytes] | None, quietly: bool, progress: Progress
     ) -> None:
-        self._changed.add((box, origin))
+        before = None  # With no watch, only a signature from before a whole scan is safe to keep.
+        if box in self._watched:
+            self._changed.add((box, origin))
+        elif files is None:
+            before = signature_of(box, origin)
         if files is None:
             files = await self._scanner.differences(box, origin)
         missing = await self._scanner.reconcile(box, origin, files, quietly, progress)
         await self._scanner.forget(box, origin, missing)
+        if before and _is_settled(before[1]) and not self._scanner.unfinished:
+            self._inventory.set_signature(box, origin, before[0])
 
     def _sort_event(
         self, work: dict[Box, Changes], box: Box, origin: int, part: bytes, mask: int, name: str
@@ -222,15 +262,21 @@ class Watcher:
         elif mask & _WRITTEN or not self._scanner.agrees(box, origin, file, bool(mask & _APPEARED)):
             _add_change(work[box], origin, file)
 
+    def _sort_box_event(self, work: dict[Box, Changes], name: str) -> None:
+        if not (box := self._boxes.by_name.get(name)):
+            self._adopt(name, work)
+        elif box in self._watched:
+            work[box] |= self._rewatch(box)
+        else:
+            self._bus.publish(BoxTouched(box))
+
     def _after_overflow(self, work: dict[Box, Changes]) -> None:
         self._bus.publish(ConfigFileChanged())
         self._bus.publish(HaltMarksChanged())
         self._adopt_strangers(work)
-        for box in self._boxes:
+        for box in list(self._watched):
             self.watch(box)
-            for origin in box.maildirs:
-                if self._inventory.signature(box, origin) != _signature(box, origin)[0]:
-                    work[box][int(origin)] = None
+            work[box] |= self.outdated(box)
 
     def _start_polling(self, box: Box, origin: int) -> None:
         is_first = not self._polled
@@ -242,10 +288,10 @@ class Watcher:
         for (box, origin), seen in self._polled.items():
             if origin not in box.maildirs or box.unsettled:
                 continue
-            signature, changed_at = _signature(box, origin)
+            signature, changed_at = signature_of(box, origin)
             if signature != seen:
                 work[box][origin] = None
-                if abs(time.time_ns() - changed_at) > _SETTLED_NS:
+                if _is_settled(changed_at):
                     self._polled[box, origin] = signature
 
     def _rewatch(self, box: Box) -> Changes:
@@ -261,13 +307,17 @@ class Watcher:
         return replaced
 
     def _adopt_strangers(self, work: dict[Box, Changes] | None = None) -> None:
+        for name in os.listdir(self._home.boxes):
+            if name not in self._boxes.by_name:
+                self._adopt(name, work)
+
+    def _adopt(self, name: str, work: dict[Box, Changes] | None) -> None:
         """A maildir that someone put into boxes/ becomes a box."""
-        for entry in os.scandir(self._home.boxes):
-            if self._boxes.is_free(entry.name) and entry.is_dir():
-                with surviving(f"boxes/{entry.name}"):
-                    box = self._boxes.make(entry.name)
-                    if work is not None:
-                        work[box] = self.watch(box)
+        if self._boxes.is_free(name) and os.path.isdir(f"{self._home.boxes}/{name}"):
+            with surviving(f"boxes/{name}"):
+                box = self._boxes.make(name)
+                if work is not None:
+                    work[box] = self.watch(box)
 
     async def _look_and_settle(self, box: Box, changes: Changes, done: Callable[[], None]) -> None:
         try:
@@ -298,16 +348,10 @@ def _out_of(what: str) -> str:
     )
 
 
+def _is_settled(changed_at: int) -> bool:
+    return abs(time.time_ns() - changed_at) > _SETTLED_NS
+
+
 def _add_change(changes: Changes, origin: int, file: bytes) -> None:
     if (files := changes.setdefault(origin, set())) is not None:
         files.add(file)
-
-
-def _signature(box: Box, origin: int) -> tuple[str, int]:
-    """Give a text that differs after any change to a maildir, and the time of the last change."""
-    try:
-        new, cur = (os.stat(box.maildirs[origin] + b"/" + part) for part in _PARTS)
-    except OSError:
-        return str(time.time_ns()), 0
-    signature = f"{new.st_ino} {new.st_ctime_ns} {cur.st_ino} {cur.st_ctime_ns}"
-    return signature, max(new.st_ctime_ns, cur.st_ctime_ns)

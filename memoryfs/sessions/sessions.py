@@ -190,7 +190,7 @@ class Sessions:
         """Remove a box that was made for a session, if that has ended and nothing needs it."""
         is_spare = box.properties.session and not (box.properties.seat or box.properties.project)
         if is_spare and box not in self.boxes() and not box.members:
-            was_renamed = box.number in self._boxes.former_names.values()
+            was_renamed = len(self._boxes.names_of(box)) > 1
             is_wanted = was_renamed or box.name in self._config.settings.wake
             if not is_wanted and not self._lifecycle.holdings(box):
                 self._lifecycle.remove(box)
@@ -198,7 +198,7 @@ class Sessions:
     def sweep(self) -> None:
         """Remove every box that ended sessions have left unused."""
         self.patrol()
-        for box in list(self._boxes):
+        for box in self._lifecycle.without_mail():
             self.discard(box)
 
     def patrol(self) -> None:

@@ -25,6 +25,11 @@ def thread_name(services: Services, row: Row) -> str:
     return first.name.decode().removesuffix(".eml")
 
 
+def query_in(name: str) -> str:
+    """Return the query that a name in search/ stands for."""
+    return unquote(os.fsencode(name).decode(errors="replace")).replace("\0", " ")
+
+
 class Thread(MessageFolder):
     """The folder of one thread's messages."""
 
@@ -171,8 +176,7 @@ class Search(BoxFolder):
     def lookup(self, name: str, caller: int) -> Node | None:
         if name.startswith("."):  # Tools probe for .git and .ignore.
             return None
-        query = unquote(os.fsencode(name).decode(errors="replace")).replace("\0", " ")
-        return self.services.keep((self, name), lambda: Results(self, query))
+        return self.services.keep((self, name), lambda: Results(self, query_in(name)))
 
     def boxes(self) -> list[Box]:
         """Return the boxes that hits come from."""

@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from memoryfs.base.clock import now
+
+from ..common.options import Seconds
 from . import server
 from .progress import progress_bar
 
@@ -38,20 +41,64 @@ def check() -> None:
         sys.exit(1)
 
 
-@click.command(epilog="Example: memoryfs purge k3vq7ma2xd")
-@click.argument("target", metavar="ID|BOX")
+@click.command(
+    epilog="Examples: memoryfs purge k3vq7ma2xd; memoryfs purge --ended --older-than 90d"
+)
+@click.argument("target", metavar="[ID|BOX]", required=False)
+@click.option("--ended", is_flag=True, help="The boxes of sessions that have ended.")
+@click.option(
+    "--older-than", metavar="AGE", help="With --ended: unused for this long, such as 90d."
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-def purge(target: str, yes: bool) -> None:
-    """Destroy a message, a note or a whole box for good.
+def purge(target: str | None, ended: bool, older_than: str | None, yes: bool) -> None:
+    """Destroy a message, a note, a whole box, or the boxes of old sessions, for good.
 
     A message goes from every box, in all its versions, and from the index. Replies to it stay.
     ID is the whole id: a prefix is not enough here.
+
+    --ended spares seats, projects, and boxes with a wake, an unfinished task or held mail.
     """
+    if ended and older_than is not None and target is None:
+        _purge_ended(older_than, yes)
+        return
+    if target is None or ended or older_than is not None:
+        raise click.UsageError("Give an ID, a BOX, or both --ended and --older-than AGE.")
     what = server().request("describe", target)
-    if not (yes or agrees(f"Destroy {what}?")):
-        raise click.ClickException("nothing was destroyed; answer y, or give --yes")
+    _require_consent(f"Destroy {what}?", yes)
     server().request("purge", target)
     click.echo(f"destroyed {what}")
+
+
+def _require_consent(question: str, yes: bool) -> None:
+    if not (yes or agrees(question)):
+        raise click.ClickException("nothing was destroyed; answer y, or give --yes")
+
+
+def _purge_ended(age: str, yes: bool) -> None:
+    if not age.strip()[-1:].isalpha():  # 90 would be seconds, where days were surely meant.
+        raise click.UsageError("--older-than needs a unit, as in 90d, 12h or 30m.")
+    before = str(now() - int((Seconds().convert(age, None, None) or 0) * 1_000_000))
+    plan = server().request("describe ended", before)
+    count = plan["boxes"]
+    if plan["kept"]:
+        click.echo(
+            f"as old, but kept for a wake, a task, held mail or another role: {plan['kept']:,}"
+        )
+    if not count:
+        click.echo(f"no ended session's box is spare and unused for {age}")
+        return
+    names = ", ".join(plan["names"])
+    if more := count - len(plan["names"]):
+        names += f" and {more:,} more"
+    click.echo(
+        f"boxes of ended sessions, unused for {age}: {count:,} ({names})\n"
+        f"recall and search will lose what only they hold: {plan['messages']:,} messages"
+        f" and {plan['notes']:,} notes; their drafts go too\n"
+        "other boxes keep their copies, and show mail from these as external"
+    )
+    _require_consent("Destroy these boxes?", yes)
+    gone = _with_progress("destroying", "purge ended", before, plan["ticket"])
+    click.echo(f"destroyed {gone:,} of {count:,} boxes")
 
 
 @click.command(epilog="Example: memoryfs attach work ~/Maildir")

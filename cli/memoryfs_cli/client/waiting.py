@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .errors import Failed, NotFound, Refused, TimedOut
 from .files import Claim
-from .records import Receipt, Record, Task
+from .records import Receipt, Record, Task, bare_id
 
 if TYPE_CHECKING:
     from .box import Box
@@ -19,6 +19,9 @@ PROMPT_SECONDS = 0.03
 """Looking for reasons to stop would only delay a reply that comes sooner than this."""
 RECENT = 200
 """How far back to look for early replies."""
+AT_A_TIME = 25
+"""How many questions are looked at between two looks at the clock."""
+MOST_NAMED = 8
 
 
 def is_progress(reply: Record) -> bool:
@@ -28,9 +31,10 @@ def is_progress(reply: Record) -> bool:
 class Question:
     """A sent message, and what has come of it at the last `look`."""
 
-    def __init__(self, box: "Box", id: str) -> None:
+    def __init__(self, box: "Box", record: Record) -> None:
         self.box = box
-        self.record = box.sent_record(id)
+        self.record = record
+        self.looked_at = 0.0  # on the monotonic clock; 0 until the first look
         self.owing: list[Receipt] = []
         self.replies: list[Record] = []
         self.answers: list[Record] = []  # the replies that close it
@@ -38,7 +42,7 @@ class Question:
         self.seen_alive: set[str] = set()
 
     def look(self) -> None:
-        id = self.record["id"]
+        id, self.looked_at = self.record["id"], time.monotonic()
         # In this order, so that nobody stops owing without the reply being seen.
         if self.record.get("expect") == "task":
             self.task = None
@@ -63,6 +67,8 @@ class Question:
     @property
     def missing(self) -> list[str]:
         """List who is still to reply. Mail that expects no reply is open until it gets one."""
+        if not self.looked_at:
+            return self.record["to"] or ["its recipients"]
         if self.task and self.task["state"] in ("held", "open", "taken"):
             where = self.task["holder"] or self.task["board"]
             return [where] if where else self.record["to"]
@@ -104,20 +110,22 @@ def replies(
     A failure raises `Failed` at once, since other tasks may be held until that one is done.
     """
     began = time.monotonic()
-    questions = [Question(box, id) for id in ids or _open_questions(box)]
+    questions = [Question(box, each) for each in _named(box, ids) or _open_questions(box)]
     still_open = questions
-    given: set[str] | None = None
+    given: set[str] = set()
     blocks: list[str] = []
     while True:
         with Claim(box, "changed", os.O_RDONLY) as changed:
-            for question in still_open:
+            due, is_behind = _due(box, still_open)
+            new = [question for question in due if not question.looked_at]
+            for question in due:
                 question.look()
-            given = _read_before(questions, named=bool(ids)) if given is None else given
-            fresh = {r["id"]: r for q in questions for r in q.replies if r["id"] not in given}
+            given |= _read_before(new, named=bool(ids))
+            fresh = {r["id"]: r for q in due for r in q.replies if r["id"] not in given}
             given.update(fresh)
             yield from fresh.values()
             still_open = [question for question in questions if question.missing]
-            is_enough = first and any(a["id"] in fresh for q in questions for a in q.answers)
+            is_enough = first and any(a["id"] in fresh for q in due for a in q.answers)
             judged = [q for q in questions if is_enough or not q.missing]
             if failed := [q for q in judged if q.has_failed and (q.task or not only_tasks_fail)]:
                 raise Failed(_failure(failed, still_open))
@@ -131,27 +139,57 @@ def replies(
                     on_block(news)
             waited = time.monotonic() - began
             left = float("inf") if timeout is None else timeout - waited
-            if waited < PROMPT_SECONDS < left:
+            checked = [question for question in due if question.missing]
+            if waited < PROMPT_SECONDS < left and not is_behind:
                 changed.wait(PROMPT_SECONDS)
-            elif (reason := _reason_to_stop(box, still_open, waited)) or left <= 0:
+            elif (reason := _reason_to_stop(box, checked, waited)) or left <= 0:
                 raise TimedOut(_report(reason or f"waited {timeout:g} s", still_open))
-            else:
+            elif not is_behind:
                 changed.wait(min(left, 1))  # A recipient that crashes changes nothing in this box.
 
 
-def _open_questions(box: "Box") -> list[str]:
+def _due(box: "Box", questions: list[Question]) -> tuple[list[Question], bool]:
+    """Choose the questions to look at now, and say whether more should follow at once.
+
+    Of many, those that show signs of a reply come first, and the rest take turns.
+    """
+    if len(questions) <= AT_A_TIME:
+        return questions, False
+    waiting = set(map(bare_id, box.names("waiting")))
+    unread = {each["id"]: each.get("in_reply_to") for each in box.records("unread", RECENT)}
+    seen = {reply["id"] for question in questions for reply in question.replies}
+    replied_to = {parent for id, parent in unread.items() if id not in seen}
+
+    def has_news(question: Question) -> bool:
+        id = question.record["id"]
+        was_open = "expect" in question.record or not question.looked_at
+        return id in replied_to or (was_open and id not in waiting)
+
+    ranked = sorted(questions, key=lambda question: (not has_news(question), question.looked_at))
+    following = ranked[AT_A_TIME]
+    is_behind = has_news(following) and time.monotonic() - following.looked_at > PROMPT_SECONDS
+    return ranked[:AT_A_TIME], is_behind
+
+
+def _named(box: "Box", ids: Sequence[str]) -> list[Record]:
+    """Fetch the records of these questions; of many, most in one read."""
+    known = {each["id"]: each for each in box.records("waiting")} if len(ids) > AT_A_TIME else {}
+    return [known.get(id) or box.sent_record(id) for id in ids]
+
+
+def _open_questions(box: "Box") -> list[Record]:
     """List the open questions, and those whose reply came before the wait began and is unread."""
-    ids = [record["id"] for record in box.records("waiting")][::-1]
+    found = box.records("waiting")[::-1]
     unread = box.records("unread", RECENT)
     answered = [record.get("in_reply_to", "") for record in unread if not is_progress(record)]
     for id in dict.fromkeys(answered):
         with suppress(NotFound):
             record = box.record(id)
             if "expect" in record and record["from"] == box.name:
-                ids.insert(0, id)
-    if not ids:
+                found.insert(0, record)
+    if not found:
         raise NotFound("no question is open; ask one with `message send --expect-reply`")
-    return list(dict.fromkeys(ids))
+    return list({record["id"]: record for record in found}.values())
 
 
 def _read_before(questions: list[Question], named: bool) -> set[str]:
@@ -178,7 +216,7 @@ def _reason_to_stop(box: "Box", questions: list[Question], waited: float) -> str
             return reason.decode().strip()
     for question in questions:
         if ended := question.ended(waited):
-            return f"{', '.join(ended)} has ended (`message withdraw {question.record['id']}`)"
+            return f"{_few(ended)} has ended (`message withdraw {question.record['id']}`)"
     return None
 
 
@@ -189,7 +227,7 @@ def _blocks(questions: list[Question]) -> list[str]:
 
 
 def _failure(failed: list[Question], still_open: list[Question]) -> str:
-    text = f"{', '.join(question.record['id'] for question in failed)} failed"
+    text = f"{_few([question.record['id'] for question in failed])} failed"
     if task := next((question.task for question in failed if question.task), None):
         if task["cause"]:
             text += f": {task['cause']}"
@@ -198,7 +236,13 @@ def _failure(failed: list[Question], still_open: list[Question]) -> str:
 
 
 def _report(reason: str, questions: list[Question]) -> str:
-    reason = "; ".join([reason, *_blocks(questions)])
+    reason = "; ".join([reason, *_blocks(questions)[:MOST_NAMED]])
     missing = dict.fromkeys(name for question in questions for name in question.missing)
-    ids = " ".join(question.record["id"] for question in questions)
-    return f"{reason}; no reply yet from {', '.join(missing)}; go on with `message wait {ids}`"
+    ids = [question.record["id"] for question in questions]
+    command = " ".join(["message wait", *(ids if len(ids) <= MOST_NAMED else ())])
+    return f"{reason}; no reply yet from {_few(list(missing))}; go on with `{command}`"
+
+
+def _few(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more

@@ -1,5 +1,6 @@
 """The verbs that look at mail and mark nothing."""
 
+import json
 from collections.abc import Iterator, Sequence
 
 import click
@@ -79,7 +80,7 @@ def list_mail(limit: int | None, as_json: bool, **views: str | bool | None) -> N
 
 @click.command(cls=Verb)
 @click.argument("query", nargs=-1, required=True)
-@click.option("--all-boxes", is_flag=True, help="Search every box, not only yours.")
+@click.option("--all-boxes", is_flag=True, help="Search every box. A line names one that has it.")
 @limit_option
 @json_option
 def search(query: Sequence[str], all_boxes: bool, limit: int | None, as_json: bool) -> None:
@@ -93,15 +94,13 @@ def search(query: Sequence[str], all_boxes: bool, limit: int | None, as_json: bo
     if not all_boxes:
         show_records(*own_box().newest(folders, limit), as_json)
         return
-    mount = Mount()
-    results = {name: mount.box(name).newest(folders, limit) for name in mount.boxes()}
-    hits = [(name, record) for name, (records, _) in results.items() for record in records]
-    hits = sorted(hits, key=lambda hit: hit[1]["time"], reverse=True)[:limit]
+    lines = Mount().content(f".{folders[0]}").splitlines()
+    hits = [json.loads(line) for line in lines[:limit]]
     if as_json:
-        emit_json({"box": name, **record} for name, record in hits)
+        emit_json(hits)
     else:
-        table([[(name, "magenta"), *row(record)] for name, record in hits])
-    show_remainder(len(hits), sum(total for _, total in results.values()))
+        table([[(hit["box"], "magenta"), *row(hit)] for hit in hits])
+    show_remainder(len(hits), len(lines))
 
 
 @click.command(cls=Verb)

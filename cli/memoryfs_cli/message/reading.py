@@ -1,10 +1,13 @@
 """The verbs that read and mark."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
-from ..client import Box, waiting
+from ..client import Box, Mount, NotFound, Record, waiting
+from ..client.records import bare_id
 from ..common.caller import own_box
 from ..common.completion import complete_ids
 from ..common.display import remark
@@ -22,22 +25,37 @@ def read(ids: Sequence[str], as_json: bool) -> None:
     """Print mail and mark it read.
 
     With no ID: up to eight unread messages, interrupts first, long ones as excerpts. With
-    IDs: those messages, whole.
+    IDs: those messages, whole. A whole id from `search --all-boxes` is shown but not marked.
 
     Example:
       message read
       message read k3v9
     """
     box = own_box()
-    for record in [box.record(id) for id in ids]:
-        show_message(box, record["id"], as_json)
-        if record["unread"]:
+    for holder, record in [_found(box, id) for id in ids]:
+        show_message(holder, record["id"], as_json)
+        if holder is not box:
+            remark(f"{record['id']} is mail of {holder.name}, not yours; nothing was marked")
+        elif record["unread"]:
             box.control("printed", record["id"])
     if not ids:
         with box.claim("next") as claim:
             show_claim(box, claim, as_json)
         if not claim.text:
             remark("no unread mail")
+
+
+def _found(box: Box, id: str) -> tuple[Box, Record]:
+    """Find a message in this box or, if the mount's root can be reached, in any other."""
+    try:
+        return box, box.record(id)
+    except NotFound:
+        if not os.environ.get("MEMORYFS_DIR"):
+            with suppress(OSError):
+                mount = Mount()
+                holder = mount.box(os.readlink(mount / f".by-id/{bare_id(id)}").split("/")[1])
+                return holder, holder.record(id)
+        raise
 
 
 @click.command(cls=Verb)

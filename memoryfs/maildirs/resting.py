@@ -1,0 +1,97 @@
+"""Letting the boxes of ended sessions rest, since they pile up by the thousand."""
+
+from collections.abc import Callable
+
+import trio
+
+from memoryfs.base.events import EventBus
+from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
+from memoryfs.boxes.events import LeftBehind, Resumed
+from memoryfs.catalog.inventory import Inventory
+from memoryfs.formats.maildir import Origin
+from memoryfs.maildirs.events import BoxRests, BoxTouched
+from memoryfs.maildirs.signatures import NO_FOLDERS
+from memoryfs.maildirs.watcher import Watcher
+from memoryfs.runtime.time_slices import TimeSlice
+
+_LINGER_SECONDS = 2
+_VISITS_PER_PATROL = 5
+
+
+class Resting:
+    """Takes the watches and spare folders from boxes that were left behind.
+
+    Outside changes to a resting box are found by its folders' change times: at a look, which
+    has it watched for a moment, and on a slow round of them all.
+    """
+
+    def __init__(
+        self,
+        boxes: Boxes,
+        inventory: Inventory,
+        watcher: Watcher,
+        bus: EventBus,
+        is_awaited: Callable[[Box], bool],  # whether a wake or a reader waits for its mail
+    ) -> None:
+        self._boxes = boxes
+        self._inventory = inventory
+        self._watcher = watcher
+        self._bus = bus
+        self._is_awaited = is_awaited
+        self._lingering: dict[Box, float] = {}  # left behind but watched, and until when
+        self._round: list[int] = []
+
+    def rouse(self, *boxes: Box) -> None:
+        """Watch these boxes for a while, and start scanning whatever has changed in them."""
+        for box in boxes:
+            if box.is_left_behind and box.exists:
+                self._lingering[box] = trio.current_time() + _LINGER_SECONDS
+                self._watcher.resume(box)
+
+    def left_behind(self, event: LeftBehind) -> None:
+        self.rouse(event.box)
+
+    def touched(self, event: BoxTouched) -> None:
+        self.rouse(event.box)
+
+    def resumed(self, event: Resumed) -> None:
+        self._lingering.pop(event.box, None)
+        self._watcher.resume(event.box)
+
+    def patrol(self) -> None:
+        """Put to rest the boxes that have lingered long enough, and go on with the round."""
+        now = trio.current_time()
+        for box in [box for box, until in self._lingering.items() if until < now]:
+            if not box.exists or box.properties.attached:
+                del self._lingering[box]
+            elif self._is_awaited(box):
+                self._lingering[box] = now + _LINGER_SECONDS
+            elif self._watcher.suspend(box):
+                del self._lingering[box]
+                self._shrink(box)
+                self._bus.publish(BoxRests(box))
+        self._round = self._round or self._boxes.numbers_left_behind()
+        for number in self._round[-_VISITS_PER_PATROL:]:
+            self._round.pop()
+            self._visit(number)
+
+    async def visit_all(self) -> None:
+        """Start scanning every resting box that has changed."""
+        time_slice = TimeSlice()
+        for number in self._boxes.numbers_left_behind():
+            self._visit(number)
+            await time_slice.give_way()
+
+    def _visit(self, number: int) -> None:
+        box = self._boxes.outline(number)
+        if box and not self._watcher.is_watching(box):
+            if self._watcher.outdated(box):
+                self.rouse(self._boxes.by_number[number])
+            elif self._inventory.signature(box, Origin.NOTES) != NO_FOLDERS:
+                self._shrink(box)
+
+    def _shrink(self, box: Box) -> None:
+        has_notes = bool(self._inventory.count(box, Origin.NOTES))
+        if not has_notes and self._boxes.remove_spare_folders(box):
+            self._inventory.set_signature(box, Origin.NOTES, NO_FOLDERS)
