@@ -27,7 +27,7 @@ class DoomedPaths:
 
     def files_are_gone(self) -> None:
         """Record that only the cache remains to be cleaned."""
-        self._database.change("UPDATE doomed SET path = NULL")
+        self._database.change("UPDATE doomed SET path = NULL WHERE path IS NOT NULL")
 
     def cache_is_clean(self) -> None:
         """Record that the purge is complete."""

@@ -23,3 +23,17 @@ class GroupGotReader:
     """Event: a box with members now reads for itself, so they are only subscribers."""
 
     box: Box
+
+
+@dataclass(frozen=True)
+class LeftBehind:
+    """Event: the session for which this box was made has ended."""
+
+    box: Box
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """Event: a box that was left behind is in use again."""
+
+    box: Box

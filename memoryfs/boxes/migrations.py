@@ -93,6 +93,15 @@ CREATE TABLE holds (
     id TEXT PRIMARY KEY, sender REFERENCES boxes ON DELETE CASCADE, until INTEGER, awaited TEXT,
     named TEXT, told TEXT, is_released INTEGER);
 """
+# Without these, a session's start reads all sessions, and a box's removal whole tables.
+_INDEXES_FOR_MANY_BOXES = """
+CREATE INDEX live_sessions ON sessions (live) WHERE live = 1;
+CREATE INDEX receipts_by_box ON receipts (box);
+CREATE INDEX exemptions_by_box ON exemptions (box);
+CREATE INDEX operator_copies_by_box ON operator_copies (box);
+CREATE INDEX tasks_by_sender ON tasks (sender);
+CREATE INDEX members_by_member ON members (member);
+"""
 
 _STEPS = [
     _FORMAT_1,
@@ -102,6 +111,7 @@ _STEPS = [
     _OPERATOR_COPIES,
     _RESERVATIONS,
     _TASKS_AND_HOLDS,
+    _INDEXES_FOR_MANY_BOXES,
 ]
 VERSION = len(_STEPS)
 

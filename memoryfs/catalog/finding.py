@@ -1,6 +1,7 @@
 """Finding single messages: by id, by Message-ID, by file, and from version to version."""
 
 import errno
+import json
 from operator import attrgetter
 from typing import Any, Protocol
 
@@ -11,7 +12,7 @@ from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog import threads
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Place, Row, id_in
-from memoryfs.catalog.views import RECEIVED
+from memoryfs.catalog.views import ANY_OF, RECEIVED
 from memoryfs.formats import maildir
 
 
@@ -53,9 +54,10 @@ class Finder:
         """The rows for an id in all boxes."""
         return self._catalog.rows("WHERE id = ?", id)
 
-    def boxes_with_mail_from(self, sender: Box) -> list[Box]:
-        query = "SELECT DISTINCT box FROM mail WHERE author = ?"
-        return [self._boxes.by_number[each] for each in self._catalog.column(query, sender.number)]
+    def boxes_with_mail_from(self, senders: list[Box]) -> list[Box]:
+        query = f"SELECT DISTINCT box FROM mail WHERE author {ANY_OF}"
+        found = self._catalog.column(query, json.dumps([box.number for box in senders]))
+        return [self._boxes.by_number[each] for each in found]
 
     def first_in_thread(self, row: Row) -> Row:
         return threads.first_of(self._catalog, row.box, row.thread) or row

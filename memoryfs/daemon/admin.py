@@ -17,6 +17,7 @@ from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.inventory import Inventory
 from memoryfs.daemon.backup import snapshot
+from memoryfs.daemon.old_sessions import OldSessions
 from memoryfs.daemon.project_verbs import ProjectVerbs
 from memoryfs.daemon.purge import Purge
 from memoryfs.daemon.telling import Telling
@@ -48,6 +49,7 @@ class Admin:
         pagers: Pagers,
         wakes: Wakes,
         purge: Purge,
+        old_sessions: OldSessions,
         telling: Telling,
         projects: ProjectVerbs,
         mount: str,
@@ -74,6 +76,8 @@ class Admin:
             "describe": self._describe,
             "purge": self._destroy,
             "snapshot": partial(snapshot.take, home),
+            "describe ended": old_sessions.describe,
+            "purge ended": old_sessions.destroy,
             "attach": self._attach,
             "detach": self._detach,
             "fire": self._fire,
@@ -98,11 +102,11 @@ class Admin:
         def advanced(some: int, *_: int) -> None:
             progress(done + some, total)
 
+        await self._indexer.drop(*sizes)
         for box, size in sizes.items():
             await self._watcher.rebuild(box, progress=advanced)
             self._pagers.of(box).doorbell.forget()
             self._pagers.of(box).wake_readers()
-            await self._indexer.drop(box)
             done += size
             await self._indexer.update(box, advanced)
             done += size

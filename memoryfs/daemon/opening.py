@@ -32,7 +32,7 @@ async def opened(home: Home, mount: str) -> AsyncIterator[Parts]:
             nursery.start_soon(upkeep.repeat, chores)
             nursery.start_soon(upkeep.keep_committing, parts.catalog)
             yield parts
-            await parts.freshness.wait(*parts.boxes)
+            await parts.freshness.wait(*parts.boxes.in_memory)
             await parts.syncer.flush()
             await trio.sleep(_CLOCK_TICK_SECONDS)  # so that the next start can trust those times
             for chore in chores:

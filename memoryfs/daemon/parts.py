@@ -42,6 +42,7 @@ from memoryfs.catalog.ringing import Ringing
 from memoryfs.catalog.tags import Tags
 from memoryfs.catalog.views import Views
 from memoryfs.daemon.admin import Admin
+from memoryfs.daemon.old_sessions import OldSessions
 from memoryfs.daemon.project_verbs import ProjectVerbs
 from memoryfs.daemon.purge import Purge
 from memoryfs.daemon.telling import Telling
@@ -51,6 +52,7 @@ from memoryfs.maildirs.freshness import Freshness
 from memoryfs.maildirs.lifecycle import BoxLifecycle
 from memoryfs.maildirs.marks import Marks
 from memoryfs.maildirs.recovery import Recovery
+from memoryfs.maildirs.resting import Resting
 from memoryfs.maildirs.scanner import Scanner
 from memoryfs.maildirs.shredder import Shredder
 from memoryfs.maildirs.spool import Spool
@@ -196,7 +198,14 @@ class Parts:
         self.watcher = Watcher(
             self.home, self.boxes, self.inventory, self.scanner, self.bus, self.nursery
         )
-        self.freshness = Freshness(self.watcher)
+        self.resting = Resting(
+            self.boxes,
+            self.inventory,
+            self.watcher,
+            self.bus,
+            lambda box: self.pagers.has_waiters(box) or self.wakes.has_any(box),
+        )
+        self.freshness = Freshness(self.watcher, self.resting)
         self.lifecycle = BoxLifecycle(
             self.home, self.boxes, self.holds, self.catalog, self.watcher, self.bus
         )
@@ -450,6 +459,7 @@ class Parts:
             self.filing,
             self.spool,
             self.watcher,
+            self.resting,
             self.freshness,
             self.lifecycle,
             self.moves,
@@ -470,6 +480,15 @@ class Parts:
             self.pagers,
             self.wakes,
             self.purge,
+            OldSessions(
+                self.home,
+                self.boxes,
+                self.task_records,
+                self.holds,
+                self.inventory,
+                self.purge,
+                self.wakes.boxes,
+            ),
             self.telling,
             ProjectVerbs(self.boxes, self.checkouts, self.roster, self.sessions),
             self.mount,
@@ -486,7 +505,6 @@ class Parts:
             views=self.views,
             tags=self.tags,
             history=self.history,
-            backlog=self.backlog,
             spool=self.spool,
             marks=self.marks,
             freshness=self.freshness,

@@ -46,6 +46,7 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
         nursery.start_soon(upkeep.repeat, subscribe_for_mount(parts))
         parts.halts.review()
         parts.wakes.start()
+        parts.resting.rouse(*parts.wakes.boxes())
         parts.loops.start()
         nursery.start_soon(parts.offers.run)
         nursery.start_soon(parts.held.run, WallClock())

@@ -3,13 +3,21 @@
 from memoryfs.attention.guard import LoopStopped
 from memoryfs.attention.pager import StateReported
 from memoryfs.base.config import SettingsChanged
-from memoryfs.boxes.events import GroupGotReader, MemberJoined, OperatorAddressed
+from memoryfs.boxes.events import (
+    GroupGotReader,
+    LeftBehind,
+    MemberJoined,
+    OperatorAddressed,
+    Resumed,
+)
 from memoryfs.catalog.events import MailChanged, MailReceived
 from memoryfs.daemon.parts import Parts
 from memoryfs.daemon.upkeep import Chore
 from memoryfs.maildirs.events import (
     BoxRemoved,
     BoxRenamed,
+    BoxRests,
+    BoxTouched,
     Committed,
     ConfigFileChanged,
     Delivered,
@@ -41,6 +49,10 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
     on(BoxRemoved, pagers.box_removed)
     on(BoxRemoved, parts.halts.box_removed, lambda event: parts.reservations.end_all(event.box))
     on(SettingsChanged, pagers.settings_changed)
+    on(LeftBehind, parts.resting.left_behind)
+    on(Resumed, parts.resting.resumed)
+    on(BoxTouched, parts.resting.touched)
+    on(BoxRests, parts.indexer.box_rests)
     on(MemberJoined, groups.member_joined)
     on(GroupGotReader, groups.group_got_reader)
     _subscribe_tasks(parts)
@@ -48,6 +60,7 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
     on(LoopStopped, parts.operator.loop_stopped)
     return [
         parts.watcher.patrol,
+        parts.resting.patrol,
         parts.recovery.save_last_stamp,
         pagers.write_event_logs,
         parts.guard.forget_old,
@@ -80,7 +93,7 @@ def subscribe_for_mount(parts: Parts) -> list[Chore]:
     on(HaltMarksChanged, lambda event: parts.halts.review())
     on(MemberJoined, parts.halts.member_joined)
     on(StateReported, parts.block_notices.state_reported)
-    on(SettingsChanged, wakes.settings_changed)
+    on(SettingsChanged, wakes.settings_changed, lambda event: parts.resting.rouse(*wakes.boxes()))
     on(OperatorNotified, lambda event: wakes.wake_for_notice(event.box, event.text))
     return [
         parts.block_notices.review,

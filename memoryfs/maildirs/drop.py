@@ -74,5 +74,6 @@ def _store(home: Home, names: list[str], unique: str, raw: bytes) -> None:
             folder = os.open(each / "new", os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)
+            os.utime(each)  # The server hears of this even for a box that it does not watch.
     finally:
         staged.unlink(missing_ok=True)

@@ -40,6 +40,20 @@ class BoxRemoved:
 
 
 @dataclass(frozen=True)
+class BoxRests:
+    """Event: a box that was left behind is no longer watched."""
+
+    box: Box
+
+
+@dataclass(frozen=True)
+class BoxTouched:
+    """Event: another program has touched or replaced the folder of a box that is not watched."""
+
+    box: Box
+
+
+@dataclass(frozen=True)
 class Committed:
     """Event: a message that may change a task or a hold is in the maildirs, but not yet filed.
 

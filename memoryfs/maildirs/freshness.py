@@ -1,6 +1,7 @@
 """Making sure that a look shows everything that happened before it."""
 
 from memoryfs.boxes.box import Box
+from memoryfs.maildirs.resting import Resting
 from memoryfs.maildirs.watcher import Watcher
 
 
@@ -11,7 +12,8 @@ class Freshness:
     large messages that a worker is still making, and boxes whose rows are being rebuilt.
     """
 
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, watcher: Watcher, resting: Resting) -> None:
+        self._resting = resting
         self._watcher = watcher
 
     async def wait(self, *boxes: Box, sends_too: bool = True, across_boxes: bool = False) -> None:
@@ -22,6 +24,8 @@ class Freshness:
         """
         if across_boxes:
             await self._watcher.rebuilt()
+        if len(boxes) == 1:  # A look at many leaves those that rest to their round.
+            self._resting.rouse(*boxes)
         self._watcher.drain()
         for box in boxes:
             if box.unsettled:

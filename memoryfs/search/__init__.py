@@ -1,1 +1,1 @@
-"""Search: one notmuch database for each box, which only a worker process touches."""
+"""Search: a notmuch database for each box and one for all, which only a worker process touches."""

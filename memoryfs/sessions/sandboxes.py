@@ -38,7 +38,7 @@ class Sandboxes:
         self._review_halts = review_halts
         self._live: dict[Box, LiveSession] = {}
         # Their binds died with the last mount.
-        self._cut_off = [box for box in boxes if box.properties.has_sandbox_session]
+        self._cut_off = [box for box in boxes.in_memory if box.properties.has_sandbox_session]
 
     def session_in(self, box: Box) -> LiveSession | None:
         return self._live.get(box)

@@ -33,7 +33,8 @@ class Halts:
         marks = self._marks.read()
         live = {self._boxes.get(session.address): session for session in self._records.live()}
         halted = {}
-        for box in self._boxes if marks.keys() - {ALL} else ():
+        marked = (self._boxes.by_number.get(int(each)) for each in marks if each.isdecimal())
+        for box in {b for each in marked if each for b in (each, *self._records.boxes_of(each))}:
             session = live.get(box) or self._records.latest(box.properties.session)
             if covering := [each for each in self._targets(box, session) if each in marks]:
                 halted[box] = marks[covering[0]]

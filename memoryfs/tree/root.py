@@ -10,6 +10,7 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Record, Row
 from memoryfs.tree import by_id, hooks
+from memoryfs.tree.all_boxes import ByIdAnywhere, SearchAll
 from memoryfs.tree.box import README, BoxRoot, box_root
 from memoryfs.tree.ctl import Control
 from memoryfs.tree.folders import Table, TableFolder, reporting
@@ -49,6 +50,8 @@ class Root(TableFolder):
         ),
         ".status": lambda f: Snapshot(lambda: json_lines([f.status()])),
         ".attached": lambda f: Snapshot(lambda: json_lines(f.attached())),
+        ".search": lambda f: SearchAll(f.services),
+        ".by-id": lambda f: ByIdAnywhere(f.services),
         ".recall": lambda f: ProjectsRecall(f.services),
         ".wakes": lambda f: IdleWakes(f.services),
         ".errors": lambda f: Snapshot(f.services.root_errors.text),
@@ -116,12 +119,14 @@ class Root(TableFolder):
             "pid": os.getpid(),
             "boxes": len(self.services.boxes.by_number),
             "messages": self.services.catalog.messages,
-            "index_backlog": self.services.backlog.size() + self.services.recall.backlog_size(),
+            "index_backlog": self.services.indexer.backlog_size()
+            + self.services.recall.backlog_size(),
             "recall": self.services.recall.mode(),
         }
 
     def attached(self) -> list[Record]:
-        paths = ((box, box.properties.attached) for box in self.services.boxes)
+        boxes = sorted(self.services.boxes.in_memory, key=str)
+        paths = ((box, box.properties.attached) for box in boxes)
         return [{"box": box.name, "maildir": path} for box, path in paths if path]
 
     def _make_global(self) -> None:

@@ -23,7 +23,6 @@ from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.history import History
-from memoryfs.catalog.index_backlog import IndexBacklog
 from memoryfs.catalog.tags import Tags
 from memoryfs.catalog.views import Views
 from memoryfs.maildirs.freshness import Freshness
@@ -66,7 +65,6 @@ class Services:
     views: Views
     tags: Tags
     history: History
-    backlog: IndexBacklog
     spool: Spool
     marks: Marks
     freshness: Freshness

@@ -86,12 +86,26 @@ class Wakes:
     def start(self) -> None:
         """Read the wakes, and run those whose mail came while nothing was mounted."""
         self._load()
-        for box in filter(self._entry, self._boxes):
+        for box in filter(self._entry, self.boxes()):
             if seq := self._ringing.first_since(box, box.properties.woken):
                 self._add_due(box, seq)
             if box.properties.has_unwoken_notice:
                 self._notices[box] = list(self._pagers.of(box).notices.texts)
             self._review(box)
+
+    def boxes(self) -> list[Box]:
+        """List the boxes that config.toml has a wake for, even a faulty one, mounted or not."""
+        keys = {name.lower() for name in self._config.settings.wake}
+        found = {
+            b for b in self._boxes.starting_with(keys) if entry_for(self._boxes.names_of(b), keys)
+        }
+        if OPERATOR in keys and (operator := self._boxes.get(OPERATOR)):
+            found.add(operator)
+        return sorted(found, key=str)
+
+    def has_any(self, box: Box) -> bool:
+        """Whether the box has a wake, for whichever senders."""
+        return bool(self._entry(box))
 
     def is_set(self, box: Box, sender: Box) -> bool:
         """Whether mail from `sender` runs a wake of this box."""

@@ -1,6 +1,7 @@
 """The guard's counting, on trio's mock clock."""
 
 import random
+import tracemalloc
 
 import pytest
 import trio
@@ -57,3 +58,18 @@ async def test_the_human_lifts_it_in_both_directions():
 async def test_traffic_without_a_cycle_is_never_refused(seed):
     guard, chance = Guard(EventBus()), random.Random(seed)
     assert all(send(guard, *sorted(chance.sample(range(6), 2))) for _ in range(500))
+
+
+async def test_a_ring_longer_than_the_news_is_stopped():
+    assert sends_until_refused(Guard(EventBus()), list(range(300))) < (LIMIT + 3) * 300
+
+
+async def test_a_lead_of_thousands_costs_little_and_its_rings_are_still_stopped():
+    guard = Guard(EventBus())
+    tracemalloc.start()
+    for worker in range(3000):
+        assert send(guard, "lead", worker) and send(guard, worker, "lead")
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert used < 15_000_000
+    assert sends_until_refused(guard, ["lead", 7, 8]) <= (LIMIT + 1) * 3

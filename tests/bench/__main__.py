@@ -10,6 +10,7 @@ import click
 from tests.bench import (
     before_tool,
     clients,
+    growth,
     mcp_tools,
     pages,
     peers,
@@ -39,6 +40,8 @@ SECTIONS = {
         tasks.tasks,
         tasks.held,
         tasks.top,
+        growth.ended,
+        growth.crowd,
         scale.backlog,
         pages.load,
         recall_quality.quality,

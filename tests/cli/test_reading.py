@@ -84,7 +84,7 @@ def test_mark_and_search(alice, bob):
     assert ids(bob("message search src/lexer.py")) == [one]
     assert ids(bob("message search tag:later from:alice")) == [two]
     everywhere = bob.json("message search lexer --all-boxes")
-    assert sorted(hit["box"] for hit in everywhere) == ["alice", "bob"]
+    assert [(hit["box"], hit["id"]) for hit in everywhere] == [("bob", one)]
     bob.fails(1, "message search 'date:never..ever'")
 
 

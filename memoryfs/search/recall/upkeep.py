@@ -104,21 +104,21 @@ class RecallIndex:
         """Name the rows' documents for `purge`, while the catalog still has them."""
         return [Document(row.id, note=self._note_key(row)) for row in rows]
 
-    async def purge(self, documents: list[Document], box: Box | None) -> None:
-        """Clear these documents, and all that the box held, from the index's files."""
+    async def purge(self, documents: list[Document], boxes: list[Box]) -> None:
+        """Clear these documents, and all that the boxes held, from the index's files."""
         async with self._writing:
             if not os.path.exists(self._folder):
                 await self._discard()  # Its processes may still hold the deleted files.
                 return
             self.ranker.stop()
             try:
-                left = await self._writer.call("purge", documents, box.number if box else None)
+                left = await self._writer.call("purge", documents, [box.number for box in boxes])
             except (ChildFailed, ChildDied):
                 await self._discard()
                 return
             self._backlog.progress.unembedded = left
             self._backlog.save()
-            if box:  # Other boxes may hold some of its mail too.
+            if boxes:  # Other boxes may hold some of their mail too.
                 self._backlog.add_all()
 
     async def start_anew(self) -> None:

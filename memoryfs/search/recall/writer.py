@@ -64,15 +64,16 @@ class Writer:
                     self._run("INSERT INTO vectors VALUES (NULL, ?, ?)", (passage, vector))
         return self._unembedded()
 
-    def purge(self, documents: list[Document], box: int | None) -> int:
-        """Remove these documents and all that the box holds, and leave no trace in the files.
+    def purge(self, documents: list[Document], boxes: list[int]) -> int:
+        """Remove these documents and all that the boxes hold, and leave no trace in the files.
 
         Return how many passages lack a vector.
         """
         with self._database:
             for document in documents:
                 self._remove_versions(document)
-            audiences = self._run("SELECT audience FROM members WHERE box = ?", (box,)).fetchall()
+            query = "SELECT audience FROM members WHERE box = ?"
+            audiences = {each for box in boxes for each in self._run(query, (box,))}
             for (audience,) in audiences:
                 held = "SELECT document, title FROM documents WHERE document BETWEEN ? AND ?"
                 for number, title in self._run(held, database.numbers_of(audience)).fetchall():
