@@ -109,12 +109,15 @@ class HeldMail:
             if hold.is_released:
                 self._attempt(hold.id, 0)
 
-    def unhold(self, box: Box, name: str) -> None:
-        """Deliver a held message now."""
+    def unhold(self, box: Box, name: str, is_operators: bool = False) -> None:
+        """Deliver a held message now. Only the operator may do that with operator mail."""
         row = self._find.newest(self._find.named(box, name))
         hold = self._holds.get(row.id)
         if not hold or row.place != Place.HELD:
             raise Refusal(errno.EINVAL, f"{row.id} is not mail that {box} is holding")
+        if "operator" in row.record and not is_operators:
+            cause = f"{row.id} is operator mail, which only `memoryfs tell --unhold` sends early"
+            raise Refusal(errno.EACCES, cause)
         try:
             self._release(hold, row)
         finally:
@@ -180,14 +183,14 @@ class HeldMail:
         sender = self._boxes.by_number.get(hold.sender)
         if not sender or not (row := self._sent_copy(sender, hold.id)):
             self._holds.delete(hold.id)
-        elif not hold.is_released and not self._has_its_answers(sender, hold):
+        elif not hold.is_released and not self._has_its_answers(sender, hold, row):
             return
         elif not hold.is_released and hold.until > now:
             heapq.heappush(self._times, (hold.until, hold.id))
         else:
             self._release(hold, row)
 
-    def _has_its_answers(self, sender: Box, hold: Hold) -> bool:
+    def _has_its_answers(self, sender: Box, hold: Hold, row: Row) -> bool:
         """Whether all that a message waits for is done. Its sender is told of a failure, once."""
         outcomes = {}
         for id in hold.awaited.split():
@@ -199,7 +202,8 @@ class HeldMail:
         failed = [id for id, outcome in outcomes.items() if outcome != _PENDING]
         for id in failed:
             if id not in hold.told.split():
-                advice = f"`message unhold {hold.id}` sends it, and `message withdraw` cancels it"
+                command = "memoryfs tell --" if "operator" in row.record else "message "
+                advice = f"`{command}unhold {hold.id}` sends it, and `{command}withdraw` cancels it"
                 news = f"{hold.id} stays held, since {id} {outcomes[id]}"
                 self._pagers.of(sender).notify(f"{news}; {advice}")
         if " ".join(failed) != hold.told:

@@ -142,3 +142,47 @@ def test_a_session_cannot_tell_but_is_told(fs):
 
     assert "no box is named" in fs.run("memoryfs", "tell", "nobody", "x").stderr
     assert os.listdir(fs / "operator/drafts") == []
+
+
+def test_only_the_operator_corrects_withdraws_and_unholds_operator_mail(fs):
+    order = tell(fs, "bob", "deploy")
+    assert "deploy" in cat(fs, "bob/next")
+    correction = tell(fs, "--correct", order, "deploy to staging")
+    assert f"--- {correction} ---\n{LABEL}" in cat(fs, "bob/next")
+    with refused("EACCES"):
+        fs.send(HUMAN, f"fix:{order}", "deploy to production")
+    with refused("EINVAL"):
+        ctl(fs, HUMAN, f"give {correction} carol")
+    done = fs.run("memoryfs", "tell", "--withdraw", order, env=Agent(fs).start().env)
+    assert (done.returncode, marked(fs, "bob")) == (1, [correction])
+    tell(fs, "--withdraw", order)
+    shown = cat(fs, "bob/next")
+    assert LABEL in shown and f"withdrawn the message {correction}" in shown
+
+    question = tell(fs, "alice", "is it green?", "--expect-reply")
+    after = tell(fs, "carol", "release it", "--after", question)
+    early, cancelled = (tell(fs, "carol", text, "--in", "1h") for text in ("early", "never"))
+    for verb in ("unhold", "withdraw"):
+        with refused("EACCES"):
+            ctl(fs, HUMAN, f"{verb} {early}")
+    early = tell(fs, "--correct", early, "earlier")
+    assert held(fs, "carol/inbox") == []
+    tell(fs, "--withdraw", cancelled)
+    tell(fs, "--unhold", early)
+    assert marked(fs, "carol") == [early]
+    fs.send("alice", f"fail:{question}", "it is red")
+    until(lambda: f"`memoryfs tell --unhold {after}`" in cat(fs, "operator/next"))
+    timed = tell(fs, "carol", "in a second", "--in", "1s")
+    until(lambda: marked(fs, "carol") == [timed, early])
+    assert held(fs, "operator/held") == [after]
+
+    for words, cause in (
+        (["--withdraw", "zzzz"], "no message"),
+        (["--withdraw", ""], "not a message id"),
+        (["--unhold", timed], "is not mail that"),
+        (["--withdraw", after, "carol"], "nothing else"),
+        (["--withdraw", after, "--re", after], "only one of"),
+        (["carol", "x", "--in", "soon"], "Hold-Until takes"),
+    ):
+        done = fs.run("memoryfs", "tell", *words)
+        assert done.returncode and cause in done.stderr, done.stderr
