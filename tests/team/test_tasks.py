@@ -269,3 +269,14 @@ def test_a_halted_box_takes_nothing_until_it_is_resumed(fs):
     assert loop.job() == id
     fs.send("bob", f"fail:{id}", "no")
     assert f"{id} on crew has failed" in notices(fs, "operator")
+
+
+def test_the_command_says_how_to_take_a_task_that_was_answered_from_the_board(fs):
+    join(fs, "crew", "bob")
+    task = fs.send("alice", "crew", "Expect: task\n\nfix the parser")
+
+    done = fs.run("message", "--box", "bob", "reply", task, "it is fixed")
+
+    assert done.returncode == 1
+    assert f"does not hold the task {task}, which is open; `message pick {task}`" in done.stderr
+    assert held(fs, "alice/inbox") == []

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -10,8 +11,9 @@ import click
 from memoryfs.base import limits
 from memoryfs.base.names import login_box_name
 
-from ..client import Box, CannotLook, Draft, MailError, session
+from ..client import Box, CannotLook, Draft, MailError, NotFound, Refused, session
 from ..client.records import Priority
+from ..common.boards import boards_of
 from ..common.caller import own_box
 from ..common.completion import complete_boxes, complete_ids, completing
 from ..common.display import emit, emit_json, remark
@@ -88,7 +90,7 @@ def send(to: str, **options: Any) -> None:
       message send bob 'the log is attached' --attach build.log < build.log
     """
     box = own_box(create=True)
-    _announce(box, _post(box.send, to, options), options["as_json"])
+    _announce(box, post_message(box.send, to, options), options["as_json"])
 
 
 @click.command(cls=Verb)
@@ -106,7 +108,7 @@ def task(to: str, **options: Any) -> None:
       message task shop 'release it' --after k3v9
     """
     box = own_box(create=True)
-    _announce(box, _post(box.task, to, options), options["as_json"])
+    _announce(box, post_message(box.task, to, options), options["as_json"])
 
 
 @click.command(cls=Verb)
@@ -133,7 +135,7 @@ def reply(id: str, to_all: bool, progress: bool, failed: bool, **options: Any) -
             return (box.fail if failed else box.progress)(id, body, **draft)
         return box.reply(id, body, to_all, **draft)
 
-    _announce(box, _post(post, box.record(id)["id"], options), options["as_json"])
+    _announce(box, post_message(post, _answered_id(box, id), options), options["as_json"])
 
 
 @click.command(cls=Verb)
@@ -148,7 +150,7 @@ def correct(id: str, **options: Any) -> None:
       message correct k3v9 'deploy to staging, not to production'
     """
     box = own_box()
-    _announce(box, _post(box.correct, box.record(id)["id"], options), options["as_json"])
+    _announce(box, post_message(box.correct, box.record(id)["id"], options), options["as_json"])
 
 
 @click.command(cls=Verb)
@@ -192,7 +194,7 @@ def ask(to: str, timeout: float | None, **options: Any) -> None:
       message ask bob 'which port does the API use?'
     """
     box = own_box(create=True)
-    id = _post(box.send, to, options | {"expect_reply": True})
+    id = post_message(box.send, to, options | {"expect_reply": True})
     _warn_about_recipients(box, id)
     try:
         show_replies(box, [id], False, timeout, options["as_json"])
@@ -200,7 +202,20 @@ def ask(to: str, timeout: float | None, **options: Any) -> None:
         raise CannotLook(f"{error}; the question was sent, so then `message wait {id}`") from error
 
 
-def _post(post: Callable[..., str], target: str, options: dict[str, Any]) -> str:
+def _answered_id(box: Box, id: str) -> str:
+    """Return the whole id of the message that a reply is for, before any input is read."""
+    try:
+        return box.record(id)["id"]
+    except NotFound:
+        for board in boards_of(box):
+            with suppress(NotFound):
+                state = board.task_record(id)["state"]
+                advice = f"; `message pick {id}` takes it" if state == "open" else ""
+                raise Refused(f"this box does not hold the task {id}, which is {state}{advice}")
+        raise
+
+
+def post_message(post: Callable[..., str], target: str, options: dict[str, Any]) -> str:
     """Gather the body and the headers, and hand them to one of the box's sending methods."""
     text = options["text"]
     file = options["file"]
