@@ -25,10 +25,10 @@ names_argument = click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--all", "everyone", is_flag=True, help="Every box, later ones included.")
 @click.option("--reason", default="", metavar="TEXT", help="What the agents are told.")
 def halt(names: Sequence[str], everyone: bool, reason: str) -> None:
-    """Stop agents at their next tool call, until `memoryfs resume`.
+    """Stop agents at their next tool call.
 
-    NAME is a box, or a project with all its sessions, later ones included. Nothing wakes a halted
-    box, and its mail is kept. This works while the server is down or frozen.
+    NAME is a box, or a project with all its sessions, later ones included. Until `memoryfs resume`
+    nothing wakes a halted box, and its mail is kept. This works while the server is down or frozen.
 
     \b
     Example:
@@ -42,9 +42,9 @@ def halt(names: Sequence[str], everyone: bool, reason: str) -> None:
 @names_argument
 @click.option("--all", "everyone", is_flag=True, help="Lift every halt.")
 def resume(names: Sequence[str], everyone: bool) -> None:
-    """Lift a halt, and wake the sessions that it stopped in mid-turn.
+    """Lift a halt.
 
-    It is refused inside an agent's session.
+    The sessions that it stopped in mid-turn are woken. It is refused inside an agent's session.
 
     \b
     Example:
