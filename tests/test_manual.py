@@ -49,20 +49,29 @@ def test_the_readme(newcomer):
 
 
 def test_the_walkthrough(newcomer):
-    _, handed, _, collected, corrected, kept = run_examples(newcomer, "docs/walkthrough.md")
-    assert "1 unread for team" in handed
-    assert "\n\nrun the tests of your package\n" in handed
-    owing = re.findall(r"(?m)^(\w+) +(\w+) .* owes a reply$", handed)
-    assert owing == [("w1", "read"), ("w2", "delivered"), ("w3", "delivered")]
+    outputs = run_examples(newcomer, "docs/walkthrough.md")
+    _, posted, taken, lost, finished, called, answered, collected = outputs
+    assert re.findall(r"(\w+) +to:team", posted) == ["held", "open", "open", "open"]
+    assert bodies(taken) == ["write the schema", "rewrite the cart"]
+    assert re.search(r"notice: the task \w+ is open again", lost)
+    assert bodies(finished) == ["write the manual", "write the queries", "it is in schema.sql"]
 
-    replies = re.findall(r"\n\n(.*)\n--- end", collected)
-    assert replies == ["parser: 41 passed", "server: 2 failed", "client: 17 passed"]
-    assert re.findall(r"(?m)  (w\d)  >$", collected) == ["w1", "w2", "w3"]
-    assert newcomer.records("lead/waiting") == []
+    assert re.search(r"asks +w2 +may I drop", called)
+    assert "team: 3 done" in called
+    assert re.search(r"(?m)^w2 +halted", answered)
+    assert re.search(r"(?s)From: ann \(your operator\).*no, keep it", answered)
 
-    assert "fix the failing tests" in corrected
-    assert "skip" not in corrected
-    assert "/memory/testing.md\nserver: 2 failed\n" in kept
+    assert "rewritten, and the old table stays" in bodies(collected)
+    assert "team/memory/cart.md" in collected
+    tasks = newcomer.records("team/tasks")
+    assert [(task["state"], task["holder"]) for task in reversed(tasks)] == [
+        ("done", worker) for worker in ("w1", "w2", "w1", "w1")
+    ]
+
+
+def bodies(output):
+    """The one-line bodies of the messages that were printed."""
+    return re.findall(r"\n\n(.*)\n--- end", output)
 
 
 def prose(page):
