@@ -82,6 +82,8 @@ class Admin:
             "detach": self._detach,
             "fire": self._fire,
             "tell": telling.tell,
+            "withdraw": telling.withdraw,
+            "unhold": telling.unhold,
         }
 
     async def perform(self, verb: str, arguments: list[str], progress: Progress) -> Any:

@@ -445,6 +445,8 @@ class Parts:
             self.identity,
             self.sending,
             self.operator,
+            self.held,
+            self.syncer,
         )
         self.purge = Purge(
             self.home,

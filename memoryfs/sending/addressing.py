@@ -78,6 +78,7 @@ class _Basis:
     exempt: set[Box] = field(default_factory=set)  # the holders that owe no reply
     is_for_everyone: bool = False
     parent: Row | None = None  # the message that it answers
+    replaced: Row | None = None  # the message that it corrects
 
 
 class Addressing:
@@ -101,10 +102,12 @@ class Addressing:
         self._rules = rules
         self._live_sessions = live_sessions
 
-    def plan(self, sender: Box, target: Target, request: SendRequest) -> Plan:
+    def plan(
+        self, sender: Box, target: Target, request: SendRequest, is_operators: bool = False
+    ) -> Plan:
         """Plan a send from the file's name (`target`) and its headers (`request`), or refuse."""
         given = request.fields
-        basis, recipients = self._address(sender, target, given)
+        basis, recipients = self._address(sender, target, given, is_operators)
         domain = self._config.domain
         fields = {
             "From": f"{sender.name}@{domain}",
@@ -130,6 +133,8 @@ class Addressing:
         fields["Memoryfs-Recipients"] = ", ".join(names)
         if basis.is_for_everyone:
             fields[EVERYONE_FIELD] = "yes"
+        if is_operators:
+            fields[headers.OPERATOR_FIELD] = "yes"
         recipe = Recipe(fields, request.kept, request.body_start, request.is_mime)
         exempt = _exempt(sender, basis) if fields.get("Expect") == "reply" else set()
         return Plan(sender, recipients, recipe, exempt, turn_with)
@@ -194,9 +199,12 @@ class Addressing:
         return self._find.get(box, pointer) or next(iter(own_first), None)
 
     def _address(
-        self, sender: Box, target: Target, given: dict[str, str]
+        self, sender: Box, target: Target, given: dict[str, str], is_operators: bool = False
     ) -> tuple[_Basis, list[Recipient]]:
         basis = self._basis(sender, target, given) if given or target.verb else _Basis()
+        if basis.replaced and "operator" in basis.replaced.record and not is_operators:
+            cause = f"{basis.replaced.id} is operator mail, which only `memoryfs tell` can change"
+            raise Refusal(errno.EACCES, cause)
         written_to = [] if target.verb else headers.words(target.argument)
         written_cc = []
         if given:
@@ -303,8 +311,6 @@ class Addressing:
     def _correction(self, sender: Box, row: Row) -> _Basis:
         if row.author != sender.number or row.origin == Origin.NOTES:
             raise Refusal(errno.EACCES, f"{row.id} is not mail that {sender.name} sent")
-        if "operator" in row.record:
-            raise Refusal(errno.EACCES, f"{row.id} is operator mail, which cannot be changed")
         row = self._find.newest(row)
         head = mime.read_head(self._find.path_of(row))
         parent = head.parent
@@ -325,7 +331,7 @@ class Addressing:
         if row.place == Place.HELD:  # The new version waits in its place.
             fields["Memoryfs-Hold"] = " ".join(head.hold)
             named = (self._boxes.get(name) or name for name in head.recipients)
-            return _Basis(fields, holders=list(named))
+            return _Basis(fields, holders=list(named), replaced=row)
         boxes = self._boxes.by_number
         copies = list(filter(self._rules.concerns, self._find.holders(row.id)))
         holders: list[Recipient] = [boxes[each.box] for each in copies]
@@ -333,7 +339,7 @@ class Addressing:
         # A box that is being rebuilt holds it without having a row for it.
         holders += [box for box in map(self._boxes.get, head.recipients) if box and box.unsettled]
         holders += [self._recipient(each) for each in head.recipients if "@" in each]
-        return _Basis(fields, holders=holders, exempt=exempt)
+        return _Basis(fields, holders=holders, exempt=exempt, replaced=row)
 
 
 def _expanded(sender: Box, addressed: list[Recipient], holders: list[Recipient]) -> list[Recipient]:

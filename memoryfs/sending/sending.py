@@ -21,7 +21,7 @@ from memoryfs.boxes.exemptions import Exemptions
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats import compose, mime
-from memoryfs.formats.headers import OPERATOR_FIELD, blank_line
+from memoryfs.formats.headers import blank_line
 from memoryfs.formats.send_request import (
     SendRequest,
     Target,
@@ -194,12 +194,14 @@ class Sending:
         await self._syncer.flush(concerning=accepted.id)
         return accepted.id
 
-    def withdraw(self, box: Box, id: str) -> None:
+    def withdraw(self, box: Box, id: str, is_operators: bool = False) -> None:
         """Replace a message that the box sent with a correction that says it is withdrawn."""
         newest = self._find.newest(self._find.named(box, id))
         if newest.author == box.number and newest.record.get("status") == "withdrawn":
             return
-        plan = self._addressing.plan(box, target_of(f"fix:{newest.id}"), SendRequest())
+        plan = self._addressing.plan(
+            box, target_of(f"fix:{newest.id}"), SendRequest(), is_operators
+        )
         fields = plan.recipe.fields | {"Status": "withdrawn", "Expect": ""}
         fields["Subject"] = f"Withdrawn: {newest.id}"
         if newest.place == Place.HELD:  # Nobody has it, so nobody is told.
@@ -238,9 +240,8 @@ class Sending:
         request = parse_request(start, target.is_whole)
         if retry := self._retries.find(box, target, request):
             return retry
-        plan = self._addressing.plan(box, target, request)
+        plan = self._addressing.plan(box, target, request, is_operators)
         if is_operators:
-            plan.recipe.fields[OPERATOR_FIELD] = "yes"
             return plan
         if plan.turn_with:
             self._guard.check_turn(box, plan.turn_with, self._config.settings.turn_limit)

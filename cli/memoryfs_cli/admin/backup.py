@@ -26,7 +26,7 @@ from .progress import progress_bar
 @click.command(epilog="Example: memoryfs backup ~/mail-$(date +%F).tar.gz")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
-    """Write the whole home, as it is at one instant, to one archive.
+    """Write the whole home to one archive, as of one instant.
 
     Mail goes on flowing meanwhile, and it works unmounted too. FILE appears only when it is whole.
     It replaces an earlier backup, but no other file.

@@ -22,7 +22,7 @@ _STATUSES = {errno.ENXIO: os.EX_NOUSER, errno.EINVAL: os.EX_DATAERR, errno.EFBIG
 @click.argument("box", required=False)
 @click.option("--envelope", is_flag=True, help="Take the address from another memoryfs, on input.")
 def deliver(box: str | None, envelope: bool) -> None:
-    """Store a message from an MTA, a chat bridge or another host.
+    """Store mail from an MTA, a chat bridge or another host.
 
     It reads standard input, works unmounted too, and prints the id once the message is on disk.
     The exit status is 67 if there is no such box, 65 if the message is empty or too large, and 75

@@ -47,8 +47,21 @@ class Program(click.Group):
         sys.exit(status)
 
 
-class Verb(click.Command):
-    """A verb that takes `--box`, and whose help ends with the `Example:` of its docstring."""
+class CommandWithExample(click.Command):
+    """A command whose help ends with the `Example:` of its docstring."""
+
+    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.help, _, self.epilog = (self.help or "").partition("Example:")
+        super().format_help_text(ctx, formatter)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Example"):
+            for line in (self.epilog or "").strip().splitlines():
+                formatter.write(f"  {line.strip()}\n")
+
+
+class Verb(CommandWithExample):
+    """A verb that takes `--box`, and text that starts with a list's bullet."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -63,12 +76,3 @@ class Verb(click.Command):
         # It is text that starts with a list's bullet, and text is the last argument.
         at = max(at for at, arg in enumerate(args) if arg.startswith("- "))
         return super().parse_args(ctx, [*args[:at], *args[at + 1 :], "--", args[at]])
-
-    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        self.help, _, self.epilog = (self.help or "").partition("Example:")
-        super().format_help_text(ctx, formatter)
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Example"):
-            for line in (self.epilog or "").strip().splitlines():
-                formatter.write(f"  {line.strip()}\n")
