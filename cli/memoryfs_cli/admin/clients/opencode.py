@@ -13,7 +13,7 @@ class OpenCode(Setup):
     """OpenCode gets a plugin, and its file tools may use the mount.
 
     No rule allows a command. It runs them unasked by default, and where a user has changed that,
-    a pattern such as `message send *` would also allow `message send bob hi > ~/.bashrc`.
+    a pattern such as `message send *` could also match `message send bob hi > ~/.bashrc`.
     """
 
     name = "opencode"
