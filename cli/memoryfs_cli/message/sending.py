@@ -211,7 +211,8 @@ def _answered_id(box: Box, id: str) -> str:
             with suppress(NotFound):
                 state = board.task_record(id)["state"]
                 advice = f"; `message pick {id}` takes it" if state == "open" else ""
-                raise Refused(f"this box does not hold the task {id}, which is {state}{advice}")
+                cause = f"this box does not hold the task {id}, which is {state}"
+                raise Refused(cause + advice) from None
         raise
 
 
