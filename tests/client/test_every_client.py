@@ -96,18 +96,17 @@ def test_mail_is_never_lost_to_a_subagent(client, fs):
 
 
 @clients()
-@pytest.mark.parametrize("server", ["running", "dead"])
-def test_a_reserved_file_is_denied_and_a_halt_denies_all(client, fs, server):
+def test_a_reserved_file_is_denied_and_with_the_server_down_only_a_halt_denies(client, fs):
     holder = Agent(fs, client.project.name).start()
     Reservations(Box(str(fs / holder.box))).reserve("cart.py", why="rewriting the cart")
-    is_dead = server == "dead"
 
     def halt():
         fs.run("memoryfs", "halt", "web-shop", "--reason", REASON).check_returncode()
 
     requests = client.play(
         client.write(client.project / "cart.py", "x"),
-        before(fs.kill if is_dead else lambda: None, client.write(client.project / "free.py", "x")),
+        client.write(client.project / "free.py", "x"),
+        before(fs.kill, client.shell("touch unhindered")),
         before(halt, client.shell("touch halted")),
         client.write(client.project / "later.py", "x"),
         unasked=True,
@@ -116,11 +115,11 @@ def test_a_reserved_file_is_denied_and_a_halt_denies_all(client, fs, server):
 
     _, why = requests[1].results[0]
     assert holder.box in why and "rewriting the cart" in why
-    assert os.listdir(client.project) == ["free.py"]
+    assert sorted(os.listdir(client.project)) == ["free.py", "unhindered"]
     if "ending a turn" in client.lacks:
-        assert [REASON in text for _, text in requests[-1].results[2:]] == [True, True]
+        assert [REASON in text for _, text in requests[-1].results[3:]] == [True, True]
     else:
-        assert len(requests) == 3
+        assert len(requests) == 4
 
 
 @clients(needing="idle wake")

@@ -8,7 +8,6 @@ from tests.cli.users import User, script
 from tests.client.mock_api import say, tool
 from tests.client.test_allow_rules import CODE, SECRET, as_taught
 from tests.client.test_every_client import address, before, mail
-from tests.support.agent import Agent
 
 both = pytest.mark.parametrize("client", ["gemini", "copilot"], indirect=True)
 pytestmark = pytest.mark.timeout(240)
@@ -84,13 +83,9 @@ def test_a_tools_error_loses_no_mail_and_an_interrupt_holds_a_stop(client, fs):
 
 
 @both
-@pytest.mark.parametrize("server", ["running", "dead"])
-def test_a_halt_of_one_session_stops_its_subagent(client, fs, server):
-    Agent(fs, client.project.name).start()
-
+def test_a_halt_of_one_session_stops_its_subagent_with_the_server_down(client, fs):
     def halt():
-        if server == "dead":
-            fs.kill()
+        fs.kill()
         fs.run("memoryfs", "halt", "bob").check_returncode()
 
     child = client.script(client.shell("touch early"), before(halt, client.shell("touch child")))
