@@ -5,9 +5,11 @@ import time
 from operator import methodcaller
 from subprocess import PIPE
 
-from tests.bench.measure import ms
+from memoryfs_cli.client import Box
+from tests.bench.measure import medians, megabytes, ms
 from tests.bench.scale import compare
 from tests.bench.stores import BODY
+from tests.harness import until
 
 # For each row: the tool, its arguments, and what it must answer.
 CALLS = {
@@ -28,8 +30,9 @@ class Server:
         self.process = fs.spawn("memoryfs", "mcp", "--box", "bob", stdin=PIPE, stdout=PIPE)
         client = {"name": "bench", "version": "0"}
         self.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-        self.start_seconds = time.perf_counter() - started
         self.tell(method="notifications/initialized")
+        assert self.ask("tools/list")["tools"]
+        self.start_seconds = time.perf_counter() - started
 
     def tell(self, **message):
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
@@ -50,10 +53,38 @@ class Server:
         return seconds
 
 
+def time_start(fs):
+    server = Server(fs)
+    server.process.communicate()
+    return server.start_seconds
+
+
+def idle_session(bench, fs):
+    """What a session costs while it calls no tool, and what its first call then takes."""
+    (fs.home / "cache/mcp-answers").unlink(missing_ok=True)
+    print(f"with no cached answers, the server starts in {ms(time_start(fs))}")
+    (start,) = medians(10, lambda: time_start(fs))
+    bench.row("MCP server's start, to its list of tools", start * 1000, "ms", most=100)
+
+    server = Server(fs)
+    monitor = fs.spawn("pager", "listen", "--monitor", "--box", "carol", stdout=PIPE)
+    until(lambda: Box(str(fs / "carol")).status()["listening"])
+    sizes = megabytes(server.process.pid), megabytes(monitor.pid)
+    detail = "MCP server {:.1f}, monitor {:.1f}".format(*sizes)
+    bench.row("an idle session's memory", sum(sizes), "MB", most=35, detail=detail)
+    monitor.terminate()
+    monitor.communicate()
+    first = server.time_call(*CALLS["read_mail"])
+    print(f"its first call takes {ms(first)}, and leaves {megabytes(server.process.pid):.0f} MB")
+    server.process.communicate()
+
+
 def mcp(bench):
-    """MCP tools, on a small and a large box."""
+    """An idle session, and MCP tools on a small and a large box."""
+    idle_session(bench, bench.store(100))
     servers = Server(bench.store(100)), Server(bench.store(bench.large))
-    print(f"the server starts in {ms(servers[1].start_seconds)}")
+    for server in servers:
+        server.time_call(*CALLS["list_mailboxes"])  # The first call loads the SDK.
     trials = {what: methodcaller("time_call", *call) for what, call in CALLS.items()}
     compare(bench, servers, trials)
     for server in servers:

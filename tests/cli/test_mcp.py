@@ -1,6 +1,8 @@
 import json
 import shlex
+import zlib
 from contextlib import asynccontextmanager
+from pathlib import Path
 from subprocess import PIPE
 
 import trio
@@ -80,28 +82,91 @@ async def test_notes_are_written_as_by_the_command(fs, alice):
 
 async def test_an_unknown_argument_is_an_error_and_nothing_is_done(alice, bob):
     async with tools_of(alice) as call:
+        listed = call.listed
+    async with tools_of(alice) as call:  # This one opens with cached answers.
+        assert call.listed == listed
         error = await call("send", fails=True, to="bob", body="why?", expectReply=True)
         assert "expectReply" in error and "expect_reply" in error
         assert "box" in await call("list_mailboxes", fails=True, box="bob")
     assert bob.bodies() == []
 
 
+class Wire:
+    """A server that is spoken to line by line, after the usual opening."""
+
+    def __init__(self, user, version="2025-06-18", first_id=1):
+        self.process = user.start("memoryfs mcp", stdin=PIPE)
+        client = {"name": "test", "version": "1"}
+        hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": client}
+        self.opening = [self.ask("initialize", hello, first_id)]
+        self.tell("notifications/initialized", {})
+        self.opening += [self.ask("tools/list", {}, "list"), self.ask("ping", {}, 7)]
+
+    def tell(self, method, params, **id):
+        request = {"jsonrpc": "2.0", "method": method, "params": params, **id}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+
+    def ask(self, method, params, id):
+        self.tell(method, params, id=id)
+        response = json.loads(self.process.stdout.readline())
+        assert response["id"] == id
+        return response["result"]
+
+    def has_sdk(self):
+        return "pydantic_core" in Path(f"/proc/{self.process.pid}/maps").read_text()
+
+    def end(self):
+        """Close the input, and return whether the SDK had been loaded."""
+        had_sdk = self.has_sdk()
+        assert not self.process.communicate(timeout=20)[0]
+        assert self.process.returncode == 0
+        return had_sdk
+
+
+READ_MAIL = {"name": "read_mail", "arguments": {}}
+
+
+def test_the_sdk_is_loaded_only_for_what_it_has_not_answered_before(fs, alice, bob):
+    first = Wire(alice)
+    assert first.end()
+    idle = Wire(alice, first_id="other")
+    assert idle.opening == first.opening
+    assert idle.ask("ping", {}, 8) == {}
+    assert not idle.has_sdk()
+    bob.box.send("alice", "héllo")
+    idle.tell("tools/call", READ_MAIL, id=7)
+    assert "héllo" in json.loads(idle.process.stdout.readline())["result"]["content"][0]["text"]
+    until(lambda: alice.box.count("unread") == 0)
+    assert idle.end()
+
+    older = Wire(alice, "2025-03-26")
+    assert older.opening[0]["protocolVersion"] == "2025-03-26"
+    assert older.end()
+
+    cache = fs.home / "cache/mcp-answers"
+    whole = cache.read_bytes()
+    stale = zlib.compress(b"older" + zlib.decompress(whole).replace(b"Send mail", b"Old words"))
+    for spoilt in stale, whole[:-9]:
+        cache.write_bytes(spoilt)
+        server = Wire(alice)
+        assert server.opening == first.opening
+        assert server.end()
+    assert not Wire(alice).end()
+
+    cache.unlink()
+    cache.mkdir()  # Not even root can read or write it now.
+    server = Wire(alice)
+    assert server.opening == first.opening
+    assert server.end()
+
+
 def test_mail_stays_unread_when_the_response_cannot_be_written(alice, bob):
     bob.box.send("alice", "hello")
-    server = alice.start("memoryfs mcp", stdin=PIPE)
-
-    def tell(method, params, **id):
-        request = {"jsonrpc": "2.0", "method": method, "params": params, **id}
-        print(json.dumps(request), file=server.stdin, flush=True)
-
-    client = {"name": "test", "version": "1"}
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    tell("initialize", hello, id=1)
-    assert "result" in json.loads(server.stdout.readline())
-    server.stdout.close()
-    tell("notifications/initialized", {})
-    tell("tools/call", {"name": "read_mail", "arguments": {}}, id=2)
-    until(lambda: "hello" in (alice.fs / "alice/last").read_text())
-    server.stdin.close()
-    server.wait(20)
+    Wire(alice).end()
+    server = Wire(alice)
+    server.process.stdout.close()
+    server.tell("tools/call", READ_MAIL, id=2)
+    until(lambda: "hello" in (alice.fs / "alice/last").read_text(), 30)
+    server.process.stdin.close()
+    server.process.wait(20)
     assert [message["body"] for message in alice.box.read()] == ["hello"]

@@ -1,4 +1,6 @@
-"""The command `memoryfs mcp`. It imports the SDK only when run, as that takes about a second."""
+"""The command `memoryfs mcp`. It imports the SDK only when needed, as that takes about a second."""
+
+import gc
 
 import click
 
@@ -13,8 +15,15 @@ def command(box: str | None) -> None:
     \b
       {"mcpServers": {"memoryfs": {"command": "memoryfs", "args": ["mcp"]}}}
     """
-    import anyio
+    from .opening import Opening
 
-    from .transport import serve
+    opening = Opening()
+    if opening.answer_from_cache():
+        gc.disable()  # Collecting while the SDK loads finds nothing, and the client is waiting.
+        import anyio
 
-    anyio.run(serve, box)
+        from .transport import serve
+
+        gc.freeze()
+        gc.enable()
+        anyio.run(serve, box, opening)

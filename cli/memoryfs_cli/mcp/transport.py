@@ -13,21 +13,41 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.stdio import stdio_server
 
 from ..client import MailError
+from .opening import Opening
 from .tools import CALL, INSTRUCTIONS, TOOLS, Call
+
+
+class Input(anyio.AsyncFile[str]):
+    """Standard input, from its first line: those that were read before the SDK come again."""
+
+    def __init__(self, opening: Opening) -> None:
+        super().__init__(sys.stdin)
+        self._opening = opening
+
+    async def readline(self) -> str:
+        if self._opening.backlog:
+            line = self._opening.backlog.pop(0)
+        else:
+            line = await anyio.to_thread.run_sync(sys.stdin.buffer.readline)
+        self._opening.note_request(line)
+        return line.decode(errors="replace")
 
 
 class Output(anyio.AsyncFile[str]):
     """Standard output, which marks a call's mail as read once its response has been written."""
 
-    def __init__(self) -> None:
+    def __init__(self, opening: Opening) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         super().__init__(sys.stdout)
+        self._opening = opening
         self.unsettled: dict[object, Call] = {}
 
     async def write(self, line: Any) -> int:
+        response = json.loads(line)
+        if "method" not in response and not self._opening.note_response(response):
+            return 0
         written = await super().write(line)
         await self.flush()
-        response = json.loads(line)
         if "method" not in response and (call := self.unsettled.pop(response.get("id"), None)):
             with call.held, suppress(MailError):  # Then it stays unread, and comes again.
                 for mark in call.marks if "result" in response else ():
@@ -47,11 +67,11 @@ def _check_names(name: str, arguments: dict[str, Any]) -> None:
                 )
 
 
-async def serve(box: str | None) -> None:
+async def serve(box: str | None, opening: Opening) -> None:
     """Serve the tools until standard input ends, as `box` or else as the session's box."""
     # MCPServer makes schemas and checks arguments; only Server lets us supply the output.
     tools = MCPServer(log_level="WARNING")
-    output = Output()
+    output = Output(opening)
     for tool in TOOLS:
         tools.add_tool(
             tool, description=" ".join(str(tool.__doc__).split()), structured_output=False
@@ -83,5 +103,5 @@ async def serve(box: str | None) -> None:
     server = Server(
         "memoryfs", instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
-    async with stdio_server(stdout=output) as (incoming, outgoing):
+    async with stdio_server(Input(opening), output) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
