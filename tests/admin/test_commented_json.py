@@ -1,4 +1,5 @@
 import json
+import re
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,17 +17,18 @@ gaps = st.sampled_from(["", "", " ", "\r\n", '// a, "b}\n', "/* ] // */", "/*\n*
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
-@given(objects, objects, st.data())
-def test_any_change_gives_the_new_values_and_keeps_every_comment(old, changes, data):
-    tokens = json.dumps(old, indent=0, separators=("\n,", "\n:\n")).splitlines()
+@given(objects, objects, st.booleans(), st.data())
+def test_any_change_gives_the_new_values_and_keeps_every_comment(old, changes, commas, data):
+    lines = json.dumps(old, indent=0, separators=("\n,", "\n:\n"))
+    tokens = re.sub(r"\n(?=[]}])", "\n,\n" if commas else "\n", lines).splitlines()
     text = "".join(data.draw(gaps) + token for token in [*tokens, ""])
-    assert commented_json.loads(text) == old
+    assert commented_json.loads(text, commas) == old
     assert commented_json.updated(text, old) == text
 
     for new in changes, old | changes:
         result = commented_json.updated(text, new)
 
-        assert commented_json.loads(result) == new
+        assert commented_json.loads(result, commas) == new
         assert commented_json.comments(result) == commented_json.comments(text)
 
 

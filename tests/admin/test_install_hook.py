@@ -295,6 +295,16 @@ def test_what_keeps_claude_code_from_running_hooks_is_named(settings, content, c
     assert settings.read_text() == content
 
 
+def test_opencode_may_have_trailing_commas(home):
+    file = home / ".config/opencode/opencode.json"
+    file.parent.mkdir(parents=True)
+    file.write_text('{\n  "theme": "x", // mine\n}\n')
+
+    run(install_hook, "--client", "opencode")
+
+    assert file.read_text().startswith('{\n  "theme": "x", // mine\n  "permission": {')
+
+
 def test_the_rules_for_a_former_mount_go(home, tmp_path, monkeypatch):
     for name in SETUPS:
         script(tmp_path / "bin" / name, "exit 1")

@@ -26,18 +26,19 @@ class SettingsFile:
     beside it what we have added. Comments and layout stay.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, trailing_commas: bool = False) -> None:
         self.path = path
+        self._trailing_commas = trailing_commas  # whether its client accepts them
         self._copy = path.with_name(f"{path.name}.before-memoryfs")
         self._record = path.with_name(f"{path.name}.added-by-memoryfs")
         self._bytes = _read(path)
         self._additions: dict[str, Any] = {}
-        self.values = _parse(self._bytes, path)
+        self.values = self._parse(self._bytes, path)
 
     @property
     def is_changed(self) -> bool:
         """Whether `values` differ from the file's."""
-        return bool(self.values != _parse(self._bytes, self.path))
+        return bool(self.values != self._parse(self._bytes, self.path))
 
     @property
     def comments(self) -> list[str]:
@@ -48,7 +49,7 @@ class SettingsFile:
         self._additions = additions
         try:
             _drop_hooks(self.values, keep=additions)
-            self._take_out(_without(_load(self._record), additions))
+            self._take_out(_without(self._load(self._record), additions))
             _merge(self.values, copy.deepcopy(additions))
         except TypeError as error:
             raise _unusable(self.path, error) from None
@@ -73,9 +74,9 @@ class SettingsFile:
     def restore(self, additions: dict[str, Any]) -> bool:
         """Undo `add`, keeping what the user has changed since. Says whether there was need."""
         _drop_hooks(self.values, keep={})
-        self._take_out(_load(self._record) or additions)
+        self._take_out(self._load(self._record) or additions)
         original, is_changed = _read(self._copy), self.is_changed
-        has_own_values = self.values != _load(self._copy)
+        has_own_values = self.values != self._load(self._copy)
         has_own_comments = self.comments != commented_json.comments(_text(original))
         if is_changed and (has_own_values or has_own_comments):
             self.write()
@@ -89,7 +90,19 @@ class SettingsFile:
 
     def _take_out(self, ours: dict[str, Any]) -> None:
         if self._copy.exists():  # Else we have added nothing, and all is the user's.
-            _subtract(self.values, ours, _load(self._copy))
+            _subtract(self.values, ours, self._load(self._copy))
+
+    def _load(self, path: Path) -> Any:
+        return self._parse(_read(path), path)
+
+    def _parse(self, content: bytes, path: Path) -> Any:
+        try:
+            values = commented_json.loads(_text(content), self._trailing_commas)
+        except (ValueError, RecursionError) as error:
+            raise _unusable(path, error) from None
+        if not isinstance(values, dict):
+            raise _unusable(path, "it is not a JSON object")
+        return values
 
 
 def replace(path: Path, content: bytes, mode: int = 0o600) -> None:
@@ -112,22 +125,8 @@ def _read(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else _NO_FILE
 
 
-def _load(path: Path) -> Any:
-    return _parse(_read(path), path)
-
-
 def _text(content: bytes) -> str:
     return content.decode(json.detect_encoding(content))
-
-
-def _parse(content: bytes, path: Path) -> Any:
-    try:
-        values = commented_json.loads(_text(content))
-    except (ValueError, RecursionError) as error:
-        raise _unusable(path, error) from None
-    if not isinstance(values, dict):
-        raise _unusable(path, "it is not a JSON object")
-    return values
 
 
 def _unusable(path: Path, cause: object) -> click.ClickException:

@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(//[^\r\n]*|/\*.*?(?:\*/|\Z))', re.S)
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?(?:\*/|\Z))", re.S)
+_STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _SPACE = re.compile(r"\s*")
 _decode = json.JSONDecoder().raw_decode
 
 
-def loads(text: str) -> Any:
+def loads(text: str, trailing_commas: bool = False) -> Any:
     """Parse JSON with `//` and `/* */` comments. A text without a value is an empty object."""
     bare = _without_comments(text)
+    if trailing_commas:
+        bare = _without_trailing_commas(bare)
     return json.loads(bare) if bare.strip() else {}
 
 
@@ -37,6 +41,10 @@ def _without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(blanked, text)
 
 
+def _without_trailing_commas(bare: str) -> str:
+    return _STRING_OR_LAST_COMMA.sub(lambda match: " " if match[1] else match[0], bare)
+
+
 @dataclass
 class _Item:
     """A member of an object or an element of a list, with its place in the text."""
@@ -56,7 +64,8 @@ class _Editor:
         self._newline = "\r\n" if "\r\n" in text else "\n"
         if not _without_comments(text).strip():
             text = self._joined(text.strip(), "{}" + self._newline)
-        self._text, self._bare = text, _without_comments(text)
+        self._text, self._uncommented = text, _without_comments(text)
+        self._bare = _without_trailing_commas(self._uncommented)
         indented = re.search(r'\n([ \t]+)"', text)
         self._step = indented[1] if indented else "  "
 
@@ -91,7 +100,10 @@ class _Editor:
             key_text = self._text[item.start : item.value_start]
             parts.append(self._joined(loose, item.before + key_text + value))
             loose = ""
-        tail = self._text[items[-1].end if items else start + 1 : end - 1]
+        rest = slice(items[-1].end if items else start + 1, end - 1)
+        tail = self._text[rest]
+        before_comma, last_comma, _ = self._uncommented[rest].partition(",")
+        tail = tail[: len(before_comma)] + tail[len(before_comma + last_comma) :]
         loose, closing = self._joined(loose, tail.rstrip()), tail[len(tail.rstrip()) :]
         for entry in missing:
             text = self._dump(entry, inner)
@@ -100,7 +112,7 @@ class _Editor:
             parts.append(loose + self._newline + inner + text)
             loose, closing = "", self._newline + indent
         ending = self._joined(loose, (closing if parts or loose else "") + self._text[end - 1])
-        return self._text[start] + ",".join(parts) + ending
+        return self._text[start] + ",".join(parts) + (last_comma if parts else "") + ending
 
     def _items(self, opening: int) -> Iterator[_Item]:
         """Yield the items of the object or list whose bracket is at `opening`."""

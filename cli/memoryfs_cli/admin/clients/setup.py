@@ -30,6 +30,8 @@ class Setup:
     """What the user must still do after `install-hook`."""
     lacks: tuple[str, ...] = ()
     """What this client cannot do, for `doctor`, such as "idle wake"."""
+    trailing_commas = False
+    """Whether the client accepts them in its settings."""
 
     def __init__(self, wants_plugin: bool = False) -> None:
         self.wants_plugin = wants_plugin  # for a client that can do with or without ours
@@ -69,6 +71,10 @@ class Setup:
         table = DATA / (path or f"hooks/{self.name}.json")
         return dict(json.loads(table.read_bytes(), object_hook=installed))
 
+    def read(self, path: Path) -> SettingsFile:
+        """Read one of the client's settings files."""
+        return SettingsFile(path, self.trailing_commas)
+
     def is_present(self) -> bool:
         """Say whether the user has this client."""
         return self.folder.is_dir() or bool(shutil.which(self.name))
@@ -76,16 +82,16 @@ class Setup:
     def is_connected(self) -> bool:
         """Say whether `install` has been run, by any version."""
         return self.script.exists() or any(
-            SCRIPT in str(SettingsFile(path).values) for path in self.settings()
+            SCRIPT in str(self.read(path).values) for path in self.settings()
         )
 
     def awaits_user(self) -> bool:
-        """Say whether the user has yet to follow `advice`."""
-        return False
+        """Say whether the user may have yet to follow `advice`."""
+        return bool(self.advice)
 
     def install(self) -> Iterator[str]:
         """Put everything in place. Yields what to tell the user."""
-        plan = {SettingsFile(path): wanted for path, wanted in self.settings().items()}
+        plan = {self.read(path): wanted for path, wanted in self.settings().items()}
         for file, wanted in plan.items():
             file.add(wanted)
         written: dict[Path, None] = {}
@@ -107,7 +113,7 @@ class Setup:
 
     def uninstall(self) -> Iterator[str]:
         """Undo `install`. Yields a line for each change."""
-        plan = {SettingsFile(path): wanted for path, wanted in self.settings().items()}
+        plan = {self.read(path): wanted for path, wanted in self.settings().items()}
         for file, wanted in plan.items():
             if file.restore(wanted):
                 yield f"removed our entries from {file.path}"
@@ -119,7 +125,7 @@ class Setup:
     def faults(self) -> Iterator[str]:
         """Say what `install` would change."""
         for path, wanted in self.settings().items():
-            file = SettingsFile(path)
+            file = self.read(path)
             file.add(wanted)
             if file.is_changed:
                 yield f"the hooks or rules in {path} do not fit this version or this mount"
