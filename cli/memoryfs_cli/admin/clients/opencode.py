@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from ..allow_rules import allowed_folder
-from ..client_settings import SettingsFile
 from .setup import DATA, Setup
 
 
@@ -17,6 +16,7 @@ class OpenCode(Setup):
     """
 
     name = "opencode"
+    trailing_commas = True
 
     @property
     def folder(self) -> Path:
@@ -24,7 +24,7 @@ class OpenCode(Setup):
 
     def settings(self) -> dict[Path, dict[str, Any]]:
         path = self.folder / "opencode.json"
-        match SettingsFile(path).values.get("permission"):
+        match self.read(path).values.get("permission"):
             case str() | {"external_directory": str()}:  # The user has one answer for all folders.
                 return {}
         mounts = dict.fromkeys([allowed_folder(), os.path.realpath(allowed_folder())])
