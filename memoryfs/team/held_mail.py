@@ -10,6 +10,7 @@ from dataclasses import replace
 import trio
 
 from memoryfs.attention.groups import Groups
+from memoryfs.attention.guard import Guard
 from memoryfs.attention.pagers import Pagers
 from memoryfs.base.events import EventBus
 from memoryfs.base.refusal import Refusal
@@ -62,6 +63,7 @@ class HeldMail:
         freshness: Freshness,
         pagers: Pagers,
         groups: Groups,
+        guard: Guard,
         boards: Boards,
         task_mail: TaskMail,
         bus: EventBus,
@@ -78,6 +80,7 @@ class HeldMail:
         self._freshness = freshness
         self._pagers = pagers
         self._groups = groups
+        self._guard = guard
         self._boards = boards
         self._task_mail = task_mail
         self._bus = bus
@@ -237,6 +240,8 @@ class HeldMail:
         for box in self._expand(sender, row, head):
             if not any(copy.origin < Origin.SENT for copy in self._find.copies(box, row.id)):
                 self._delivery.pass_on(row, box, stamp)
+                if "operator" in row.record:
+                    self._guard.human_spoke(box)
         if any("@" in name for name in head.recipients):
             self._delivery.relay(row)
         for name in head.recipients:

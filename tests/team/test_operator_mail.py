@@ -46,6 +46,7 @@ def test_the_address_and_the_reserved_names(fs):
     assert held(fs, f"{HUMAN}/inbox") == held(fs, "operator/inbox") == [question]
     answer = tell(fs, "--re", question[:5], "yes")
     assert record(fs, "alice", answer)["in_reply_to"] == question
+    assert held(fs, "operator/unread") == []
     assert record(fs, "alice", tell(fs, "alice", "--re", question, input="no"))["to"] == ["alice"]
 
 
@@ -165,7 +166,7 @@ def test_only_the_operator_corrects_withdraws_and_unholds_operator_mail(fs):
     for verb in ("unhold", "withdraw"):
         with refused("EACCES"):
             ctl(fs, HUMAN, f"{verb} {early}")
-    early = tell(fs, "--correct", early, "earlier")
+    early = tell(fs, "--correct", early, "bob")  # The text may be the name of a box.
     assert held(fs, "carol/inbox") == []
     tell(fs, "--withdraw", cancelled)
     tell(fs, "--unhold", early)
@@ -186,3 +187,14 @@ def test_only_the_operator_corrects_withdraws_and_unholds_operator_mail(fs):
     ):
         done = fs.run("memoryfs", "tell", *words)
         assert done.returncode and cause in done.stderr, done.stderr
+
+
+def test_a_held_order_lifts_the_loop_guard_only_when_it_is_delivered(fs):
+    fs.configure("turn_limit = 1")
+    round_trip = ("sh", "-c", "echo hi >alice/outbox/bob && echo hi >bob/outbox/alice")
+    until(lambda: fs.run(*round_trip, cwd=fs.mnt).returncode)
+
+    order = tell(fs, "alice,bob", "go on", "--in", "1h")
+    assert fs.run(*round_trip, cwd=fs.mnt).returncode
+    tell(fs, "--unhold", order)
+    assert fs.run(*round_trip, cwd=fs.mnt).returncode == 0

@@ -80,7 +80,7 @@ def tell(
     """Send mail that agents take as your own words.
 
     All other mail is shown to them as a peer's, also when it comes from your box. TO and TEXT are
-    as for `message send`. With --re or --correct, TO may be left out.
+    as for `message send`. With --re, TO may be left out, and --correct needs none.
 
     \b
     Example:
@@ -102,7 +102,7 @@ def tell(
         return
     if not (to or ids):
         raise click.UsageError("Name the recipient, or give --re ID.")
-    if to and ids and options["text"] is None and not current_name(Home(home()), to):
+    if to and ids and options["text"] is None and (correct or not current_name(Home(home()), to)):
         options["text"], to = to, None
     _send(to or "", reply_to, correct, options)
 

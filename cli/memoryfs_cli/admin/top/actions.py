@@ -53,16 +53,13 @@ class Reply(Action):
     def perform(self, text: str) -> str:
         id = self._line.id
         try:
-            own = self._mount.box(OPERATOR)
-            is_received = own.record(id)["folder"] in ("inbox", "archive")
+            is_received = self._mount.box(OPERATOR).record(id)["folder"] in ("inbox", "archive")
         except NotFound:
             is_received = False
         if not is_received:  # It is mail between others, so the answer starts a thread.
             subject = f"Re: {self._line.subject.removeprefix('Re: ')}" if text.strip() else ""
             return self._tell(self._line.party, text, subject=subject)
-        said = self._tell("", text, id)
-        own.mark("read", id)
-        return said
+        return self._tell("", text, id)
 
 
 class Write(Action):
