@@ -319,6 +319,7 @@ class Parts:
             self.freshness,
             self.pagers,
             self.groups,
+            self.guard,
             self.boards,
             self.task_mail,
             self.bus,
@@ -446,6 +447,7 @@ class Parts:
             self.sending,
             self.operator,
             self.held,
+            self.marks,
             self.syncer,
         )
         self.purge = Purge(

@@ -12,6 +12,7 @@ from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.rows import Record
 from memoryfs.formats import compose
 from memoryfs.maildirs.freshness import Freshness
+from memoryfs.maildirs.marks import Marks
 from memoryfs.maildirs.spool import Spool
 from memoryfs.runtime.syncer import Syncer
 from memoryfs.sending.sending import Sending, check_size
@@ -33,6 +34,7 @@ class Telling:
         sending: Sending,
         operator: Operator,
         held: HeldMail,
+        marks: Marks,
         syncer: Syncer,
     ) -> None:
         self._find = find
@@ -43,6 +45,7 @@ class Telling:
         self._sending = sending
         self._operator = operator
         self._held = held
+        self._marks = marks
         self._syncer = syncer
 
     async def tell(self, progress: Progress, caller: str, name: str, text: str) -> Record:
@@ -68,6 +71,8 @@ class Telling:
         id = await self._sending.on_disk(accepted)
         if not (row := self._find.get(box, id)):
             return {"record": {"id": id}, "warnings": []}
+        if (parent := self._find.get(box, row.parent_id)) and parent.record["unread"]:
+            self._marks.mark(box, parent.id, "read")  # It no longer needs the operator.
         warnings = self._sending.warnings(box, row) + self._absences.warnings(box, row)
         return {"record": row.record, "warnings": warnings}
 

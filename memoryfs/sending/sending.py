@@ -272,7 +272,7 @@ class Sending:
         if plan.turn_with and not plan.is_operators:
             self._guard.count_turn(plan.sender, plan.turn_with)
         if plan.is_operators:
-            for recipient in plan.recipients:
+            for recipient in () if head.is_held else plan.recipients:  # Its release does that.
                 self._guard.human_spoke(recipient)
         elif plan.counts_for_guard:
             self._guard.sent(plan.sender, plan.recipients)

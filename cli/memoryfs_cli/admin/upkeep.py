@@ -51,7 +51,7 @@ def check() -> None:
 )
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def purge(target: str | None, ended: bool, older_than: str | None, yes: bool) -> None:
-    """Destroy a message, a note, a whole box, or the boxes of old sessions, for good.
+    """Destroy a message, note, box or old sessions for good.
 
     A message goes from every box, in all its versions, and from the index. Replies to it stay.
     ID is the whole id: a prefix is not enough here.
