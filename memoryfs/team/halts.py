@@ -34,7 +34,10 @@ class Halts:
         live = {self._boxes.get(session.address): session for session in self._records.live()}
         halted = {}
         marked = (self._boxes.by_number.get(int(each)) for each in marks if each.isdecimal())
-        for box in {b for each in marked if each for b in (each, *self._records.boxes_of(each))}:
+        candidates: set[Box] = set()
+        for target in filter(None, marked):  # A sandbox is in its project only as a member.
+            candidates |= {target, *target.members, *self._records.boxes_of(target)}
+        for box in candidates:
             session = live.get(box) or self._records.latest(box.properties.session)
             if covering := [each for each in self._targets(box, session) if each in marks]:
                 halted[box] = marks[covering[0]]
