@@ -50,6 +50,10 @@ def time_command(fs, command, expect):
         fs.wait_for_index()
     argv = command.format(new=new, own=own, n=n % 100).split()
     seconds = timed(argv, fs.env | {"MEMORYFS_BOX": "bob"}, expect, stdin=fs.scratch / "note")
+    if command.startswith("message mark"):
+        assert new not in (fs / "bob/unread/.list").read_text()
+    if command.startswith("memory write"):
+        assert (fs / "bob/memory/plan").read_text() == f"{BODY} {n}\n"
     fs.control("bob", f"read {new}")
     return seconds
 

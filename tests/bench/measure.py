@@ -23,15 +23,25 @@ class Process:
         self.argv = [str(word) for word in argv]
         program = shutil.which(self.argv[0], path=env.get("PATH"))
         self.pipe, sink = os.pipe()
+        self._output = b""
         files = [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
         files += [(os.POSIX_SPAWN_DUP2, sink, fd) for fd in (1, 2)]
         self.started = time.perf_counter()
         self.pid = os.posix_spawn(program, self.argv, env, file_actions=files)
         os.close(sink)
 
+    def await_line(self, pattern):
+        """Return the time at which a whole line that matches could be read."""
+        while not re.search(f"(?:{pattern}).*\n".encode(), self._output, re.MULTILINE):
+            chunk = os.read(self.pipe, 1 << 20)
+            assert chunk, f"{self.argv} ended without its line: {self._output[-500:]!r}"
+            self._output += chunk
+            read_at = time.perf_counter()
+        return read_at
+
     def finish(self, expect=""):
         """Wait for the end and return its time. `expect` is a regex or a test of the output."""
-        chunks = list(iter(lambda: os.read(self.pipe, 1 << 20), b""))
+        chunks = [self._output, *iter(lambda: os.read(self.pipe, 1 << 20), b"")]
         _, status = os.waitpid(self.pid, 0)
         ended = time.perf_counter()
         os.close(self.pipe)
@@ -48,11 +58,12 @@ def timed(argv, env, expect="", stdin=os.devnull):
 
 
 def wake(listen, send, env, expect, settle):
-    """From the start of a sender to the end of a listener that was waiting for it."""
+    """From the start of a sender until the line of a listener that was waiting can be read."""
     listener = Process(listen, env)
     time.sleep(settle)
     sender = Process(send, env)
-    ended = listener.finish(expect)
+    ended = listener.await_line(expect)
+    listener.finish()
     sender.finish()
     return ended - sender.started
 

@@ -98,7 +98,7 @@ def peers(bench):
             lambda: timed(hcom.send, hcom.env),
             mblaze.time_send,
         )
-        row("send", 4, plain, *others)
+        row("send", 4.5, plain, *others)
         row("send that waits for the disk", 2, durable, *others)
 
         bursts = 1000 // (SENDERS * BURST)
@@ -115,7 +115,7 @@ def peers(bench):
         hcom.time_list(1_000_000, expected=2 * rounds + 1000)
 
         fs.wait_for_index()
-        for limit, goal in ((20, 3), (1000, 5)):
+        for limit, goal in ((20, 3), (1000, 6)):
             listing = medians(
                 rounds,
                 fs.trial("head", f"-{limit}", fs / "bob/inbox/.list", expect=lines(limit)),

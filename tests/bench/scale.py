@@ -10,6 +10,7 @@ from tests.harness import family
 # Microseconds an entry on a pyfuse3 server that does nothing else, on a two-core machine.
 LS_FLOOR = 1.8
 GREP_FLOOR = 150
+CHANGED_BOXES = 10
 
 
 def time_next(fs):
@@ -122,7 +123,18 @@ def million(bench):
     seconds = time.perf_counter() - started
     bench.row(f"remount with {each * len(boxes):,} messages", seconds, "s", most=2)
 
-    assert all(fs.count(f"{box}/inbox") == each for box in boxes)
+    for box in boxes[:CHANGED_BOXES]:
+        fs.send(boxes[-1], box, "just before the crash")
+    fs.kill()
+    started = time.perf_counter()
+    fs.mount(timeout=PATIENCE)
+    timed(["head", "-1", fs / "box0/inbox/.list"], fs.env, "just before the crash")
+    seconds = time.perf_counter() - started
+    detail = f"{CHANGED_BOXES} boxes had new mail; a power cut takes the same path, on a cold disk"
+    bench.row("mount after the server was killed", seconds, "s", most=2, detail=detail)
+
+    counts = [fs.count(f"{box}/inbox") for box in boxes]
+    assert counts == [each + 1] * CHANGED_BOXES + [each] * (len(boxes) - CHANGED_BOXES)
     timed(["cat", fs / "who"], fs.env, lines(len(boxes)))
     fs.wait_for_index()
     time.sleep(2)
