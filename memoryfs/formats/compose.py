@@ -23,6 +23,7 @@ _LONGEST_LINE = 998
 _FOLD_WIDTH = 900  # leaves room in a line for the header's name
 TITLE_CHARACTERS = 72
 _fold_point = re.compile(rf"(.{{1,{_FOLD_WIDTH}}})(?: |$)")
+_plain_words = re.compile(r"([!-<>-~][ -<>-~]*) (?=.)")
 
 
 @dataclass(slots=True)
@@ -63,8 +64,8 @@ def write_message(path: bytes, raw: bytes) -> mime.Summary:
 
 
 def write_new(path: bytes, data: bytes) -> None:
-    """Write a whole file or leave none."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    """Write a whole file or leave none. The path is unused, or that of an empty file."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
     try:
         write_all(descriptor, data, 0)
     except OSError:
@@ -120,6 +121,9 @@ def _encoded(name: str, value: str) -> str:
             return value
         if max(map(len, value.split())) <= _FOLD_WIDTH:
             return "\n ".join(_fold_point.findall(value))
+    if name == "Subject" and (plain := _plain_words.match(value, 0, _FOLD_WIDTH)):
+        # Encoding is slow, and often only the "…" of a subject that was cut short needs it.
+        return f"{plain[1]}\n {Header(value[plain.end() :], 'utf-8').encode()}"
     return Header(value, "utf-8").encode()
 
 

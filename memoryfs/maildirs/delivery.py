@@ -64,11 +64,19 @@ class Delivery:
         staged = self._spool.staging_path()
         self.commit(staged, compose.write_message(staged, raw), self.stamp())
 
-    def commit(self, staged: bytes, summary: mime.Summary, stamp: int, source: bytes = b"") -> None:
+    def commit(
+        self,
+        staged: bytes,
+        summary: mime.Summary,
+        stamp: int,
+        source: bytes = b"",
+        is_awaited: bool = False,
+    ) -> None:
         """Deliver a staged file to every box, or raise and deliver to none.
 
         `source` is the spooled text that it was made from. The queue entry names it, so that
-        after a crash the text is not also recovered as a draft.
+        after a crash the text is not also recovered as a draft. `is_awaited` says that the sender
+        will wait for the disk.
         """
         unique = maildir.unique_name(stamp, summary.id)
         queued = b"%s/%s+%s" % (self._queue, unique, source.rpartition(b"/")[2])
@@ -91,6 +99,8 @@ class Delivery:
         if source:
             self._spool.discard(source)
         self._retire(queued, unique, summary.head, made[1:])
+        if is_awaited:  # The disk works while we file it.
+            self._syncer.start()
         for box, origin, file in destinations:
             self._filing.add(box, origin, file, stamp, summary, quietly=False)
         if has_effects:

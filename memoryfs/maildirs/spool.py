@@ -10,6 +10,7 @@ from memoryfs.base.home import Home
 from memoryfs.base.text import file_name
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
+from memoryfs.maildirs.blanks import Blanks
 
 _STAGED = b".staged"
 _MOST_IDLE = 16
@@ -24,6 +25,7 @@ class Spool:
         self._serial = count(now())
         self._reusable: set[bytes] = set()
         self._idle: list[bytes] = []
+        self.blanks = Blanks(self.staging_path)
         # For each unsaved edit's file, what gives the path of its note.
         self.note_copies: dict[bytes, Callable[[], str | None]] = {}
 
@@ -61,6 +63,7 @@ class Spool:
         self._reusable.discard(path)
 
     def close(self) -> None:
+        self.blanks.close()
         while self._idle:
             with suppress(FileNotFoundError):
                 os.unlink(self._idle.pop())

@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 from queue import SimpleQueue
 from threading import Thread
 
@@ -85,7 +86,6 @@ class _Batch:
     requests: list[_Request] = field(default_factory=list)
     steps: int = 0  # how many of the requests have a `then`
     is_wanted: bool = False  # It starts as soon as the thread is free.
-    is_retry: bool = False
     done: trio.Event = field(default_factory=trio.Event)
     failed: list[_Request] = field(default_factory=list)
 
@@ -108,13 +108,18 @@ class Syncer:
         self._home = home
         self._next = _Batch()
         self._running: _Batch | None = None
-        self._work = trio.Event()
+        self._timer = trio.CancelScope()  # Setting its deadline is cheaper than waking a task.
         self._jobs: SimpleQueue[_Batch | None] = SimpleQueue()
 
     def soon(self, *paths: bytes, then: Callable[[], object] | None = None) -> None:
         """Sync these files and folders, and afterwards call `then` in the sync thread."""
         self._next.add(paths, [_Target(path) for path in paths], then)
-        self._work.set()
+        self._start_within(_GATHER_SECONDS)
+
+    def start(self) -> None:
+        """Start on all that was asked for so far, as soon as the thread is free."""
+        self._next.is_wanted = True
+        self._hand_over()
 
     async def flush(self, concerning: str = "") -> None:
         """Wait until all that was asked for so far is on disk, or has failed.
@@ -124,14 +129,17 @@ class Syncer:
         batch = self._next if self._next.requests else self._running
         if not batch:
             return
-        batch.is_wanted = True
-        self._hand_over()
+        self.start()
         await batch.done.wait()
         part = os.fsencode(concerning)
         for request in batch.failed:
             if request.error and any(part in path for path in request.paths):
                 cause = f"it is done, but not yet on disk: {request.error.strerror}"
                 raise Refusal(errno.EIO, cause)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._running or self._next.requests)
 
     @property
     def is_behind(self) -> bool:
@@ -143,21 +151,25 @@ class Syncer:
         Thread(target=self._serve, args=[trio.lowlevel.current_trio_token()], daemon=True).start()
         try:
             while True:
-                await self._work.wait()
-                await trio.sleep(_RETRY_SECONDS if self._next.is_retry else _GATHER_SECONDS)
-                self._work = trio.Event()
-                self._next.is_wanted = True
-                self._hand_over()
+                with self._timer:
+                    await trio.sleep_forever()
+                self._timer = trio.CancelScope()
+                self.start()
         finally:
             self._jobs.put(None)
 
+    def _start_within(self, seconds: float) -> None:
+        if self._timer.deadline == inf:
+            self._timer.deadline = trio.current_time() + seconds
+
     def _hand_over(self) -> None:
         """Give the next batch to the sync thread, if it is wanted and the thread is free."""
-        if not self._running and self._next.is_wanted:
+        if not self._next.requests:
             self._next.is_wanted = False
-            if self._next.requests:
-                self._running, self._next = self._next, _Batch()
-                self._jobs.put(self._running)
+        elif self._next.is_wanted and not self._running:
+            self._running, self._next = self._next, _Batch()
+            self._timer.deadline = inf
+            self._jobs.put(self._running)
 
     def _finished(self, batch: _Batch) -> None:
         self._running = None
@@ -169,8 +181,7 @@ class Syncer:
             path = next((target.path for target in first.targets if target.error), first.paths[0])
             where = os.path.relpath(os.fsdecode(path), self._home)
             log.error("cannot sync %r: %s", where, first.error)
-            self._next.is_retry = True
-            self._work.set()
+            self._start_within(_RETRY_SECONDS)
         self._hand_over()
 
     def _serve(self, token: trio.lowlevel.TrioToken) -> None:

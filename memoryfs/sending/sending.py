@@ -153,23 +153,30 @@ class Sending:
             return None
         plan = self._plan(box, name, start, is_operators)
         accepted = AcceptedSend(box, name, path, seen)
-        stamp, staged = self._delivery.stamp(), self._spool.staging_path()
+        stamp = self._delivery.stamp()
         is_light = workers.is_light(path, size)
         if isinstance(plan, Retry):
             if is_light and workers.is_light(plan.path, os.stat(plan.path).st_size):
-                self._repeat(accepted, plan, plan.is_reworded(path, staged))
+                self._repeat(accepted, plan, plan.is_reworded(path, self._spool.staging_path()))
                 return accepted
             settlers = [box.unsettle(is_send=True)]
         elif is_light:
-            summary = compose.stage(
-                plan.recipe, path, staged, start if size == len(start) else None
-            )
+            # In a stream of sends, the thread that makes blanks would only be in the way.
+            is_alone = self._syncer.is_idle
+            staged = self._spool.blanks.take() if is_alone else self._spool.staging_path()
+            text = start if size == len(start) else None
+            try:
+                summary = compose.stage(plan.recipe, path, staged, text)
+            except Refusal:
+                with suppress(FileNotFoundError):
+                    os.unlink(staged)
+                raise
             self._commit(accepted, plan, staged, summary, stamp)
             return accepted
         else:
             is_correction = "Supersedes" in plan.recipe.fields  # The next one must build on this.
             settlers = [each.unsettle(is_send=not is_correction) for each in {box, *plan.boxes}]
-        accepted.finished = trio.Event()
+        accepted.finished, staged = trio.Event(), self._spool.staging_path()
         settlers.append(accepted.finished.set)
         self._nursery.start_soon(self._send_large, accepted, plan, start, staged, stamp, settlers)
         return accepted
@@ -267,7 +274,7 @@ class Sending:
         if head.expects_reply and not head.is_task and not head.is_held:
             exempt = [*plan.exempt, *self._groups.staffed(plan.boxes, plan.sender)]
             self._exemptions.add(summary.id, (box for box in exempt if box.exists))
-        self._delivery.commit(staged, summary, stamp, accepted.path)
+        self._delivery.commit(staged, summary, stamp, accepted.path, is_awaited=accepted.seen)
         accepted.id = summary.id
         if plan.turn_with and not plan.is_operators:
             self._guard.count_turn(plan.sender, plan.turn_with)
