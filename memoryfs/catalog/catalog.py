@@ -1,7 +1,7 @@
 """catalog.db: a row for each file in each box. All of it can be derived again.
 
-Changes are synchronous and are committed later, in bulk. What a crash loses is found again,
-because the folders' change times are committed with the rows.
+Changes are synchronous and are committed later, in bulk. A crash or a power cut leaves the catalog
+as it was at some commit, and what it lacks is found again by the folders' signatures.
 """
 
 import json
@@ -13,13 +13,16 @@ from contextlib import suppress
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from memoryfs.base import limits
+from memoryfs.catalog.folder_signatures import FolderSignatures
 from memoryfs.catalog.rows import Place, Row
 from memoryfs.formats.headers import Priority
+from memoryfs.runtime.syncer import sync
 
-_VERSION = 11  # Raise it with any change to the schema or to how rows are derived.
+_VERSION = 12  # Raise it with any change to the schema or to how rows are derived.
 _COLUMNS = [each.name for each in fields(Row)]
 _CHANGING = ["uniq", "file", "priority", "place", "unread", "owed", "size", "line", "json"]
 _SCHEMA = f"""
@@ -56,6 +59,7 @@ CREATE TRIGGER untagged AFTER DELETE ON tags BEGIN
 CREATE TABLE notes (item INTEGER PRIMARY KEY, owner, path, digest, note_id);
 CREATE INDEX notes_by_path ON notes (owner, path, item);
 CREATE TABLE totals (box INTEGER PRIMARY KEY, totals);
+CREATE TABLE signatures (box, origin, signature, PRIMARY KEY (box, origin)) WITHOUT ROWID;
 CREATE TABLE facts (key PRIMARY KEY, value) WITHOUT ROWID;
 """
 _INSERT = f"INSERT INTO mail VALUES ({', '.join('?' * len(_COLUMNS))})"
@@ -63,6 +67,10 @@ _UPDATE = f"UPDATE mail SET stale = 1, {', '.join(f'{c} = ?' for c in _CHANGING)
 _all_values = attrgetter(*_COLUMNS)
 _changing_values = attrgetter(*_CHANGING, "seq")
 _ROOM_TO_COMMIT = 8 * limits.MIB
+_LONG_LOG_BYTES = 16 * limits.MIB
+# The log starts again only if a checkpoint ends between transactions. When changes never pause,
+# the commit that reaches this length checkpoints the little that is left.
+_LONGEST_LOG_PAGES = 2 * _LONG_LOG_BYTES // 4096
 
 # Totals are kept for each Place and for these two.
 UNREAD = len(Place)
@@ -83,7 +91,7 @@ class Catalog:
         `made_for` describes all that the rows depend on besides the mail.
         """
         self._cache = cache
-        self._boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        self._checkpointing = Lock()
         self._dirty: set[int] = set()
         self.versions: dict[int, int] = defaultdict(int)  # counts each box's changes
         try:
@@ -122,23 +130,27 @@ class Catalog:
     def insert(self, row: Row) -> None:
         self.run(_INSERT, _all_values(row))
         self._count(row, 1)
+        self.signatures.erase(row.box, row.origin)
 
     def update(self, old: Row, new: Row) -> None:
         self.run(_UPDATE, _changing_values(new))
         self._count(old, -1)
         self._count(new, 1)
+        if new.file != old.file:
+            self.signatures.erase(new.box, new.origin)
 
     def delete(self, row: Row) -> None:
         for table, key in (("mail", "seq"), ("tags", "item"), ("notes", "item")):
             self.run(f"DELETE FROM {table} WHERE {key} = ?", (row.seq,))
         self._count(row, -1)
+        self.signatures.erase(row.box, row.origin)
 
     def drop_box(self, box: int) -> None:
         for table in ("mail", "mentions", "totals"):
             self.run(f"DELETE FROM {table} WHERE box = ?", (box,))
         for table in ("tags", "tag_totals", "notes"):
             self.run(f"DELETE FROM {table} WHERE owner = ?", (box,))
-        self.run("DELETE FROM facts WHERE key GLOB ?", (f"folder {box} *",))
+        self.signatures.erase_box(box)
         self.messages -= self._messages_in(box)
         self.totals.pop(box, None)
         self._dirty.discard(box)
@@ -151,16 +163,29 @@ class Catalog:
         """Give how many rows the box has."""
         return sum(self.count(box, place) for place in Place)
 
-    def commit(self) -> None:
-        """Commit the changes so far, unless the disk is nearly full.
+    def commit(self) -> bool:
+        """Commit the changes so far, and say whether there were any to commit.
 
-        They then wait, because a failed commit would undo rows that have been shown.
+        On a nearly full disk they wait, because a failed commit would undo rows that were shown.
         """
-        if self._db.in_transaction and self._has_room(0):
-            for box in self._dirty:
-                self.run("REPLACE INTO totals VALUES (?, ?)", (box, json.dumps(self.totals[box])))
-            self._dirty.clear()
-            self._db.commit()
+        if not (self._db.in_transaction and self._has_room(0)):
+            return False
+        for box in self._dirty:
+            self.run("REPLACE INTO totals VALUES (?, ?)", (box, json.dumps(self.totals[box])))
+        self._dirty.clear()
+        self._db.commit()
+        return True
+
+    def needs_checkpoint(self) -> bool:
+        with suppress(FileNotFoundError):  # Someone may delete cache/ at any time.
+            return os.path.getsize(f"{self._cache}/catalog.db-wal") > _LONG_LOG_BYTES
+        return False
+
+    def checkpoint(self) -> None:
+        """Move what is committed from the log to the database, and sync both. Any thread may."""
+        # On a full disk it can wait for the next time.
+        with self._checkpointing, suppress(sqlite3.Error):
+            self._checkpointer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def scrub(self) -> bool:
         """Leave no trace of deleted rows in the files. False if there is no room for that."""
@@ -168,37 +193,51 @@ class Catalog:
         size = self.value("PRAGMA page_count") * self.value("PRAGMA page_size")
         if self._db.in_transaction or not self._has_room(size):
             return False
-        self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._checkpointing:
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
         return True
 
     def close(self) -> None:
-        self._sync()
-        self.set_fact("open in", None)
+        """Close in good order. The maildirs must be on disk."""
+        self.signatures.store(dict(self.signatures.waiting))
+        self.set_fact("is open", False)
         self.commit()
+        with self._checkpointing:
+            self._checkpointer.close()
         self._db.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        # With unix-excl our two connections share the log's index in memory, and take no file
+        # lock for each query.
+        uri = Path(self._cache, "catalog.db").absolute().as_uri() + "?vfs=unix-excl"
+        return sqlite3.connect(uri, uri=True, cached_statements=256, check_same_thread=False)
 
     def _open(self, made_for: str) -> None:
         os.makedirs(self._cache, exist_ok=True)
-        self._db = sqlite3.connect(f"{self._cache}/catalog.db", cached_statements=256)
+        self._db = self._connect()
         self.run = self._db.execute
+        self.signatures = FolderSignatures(self.run)
         self._db.executescript(
-            "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;"
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
             "PRAGMA cache_size=-32000; PRAGMA cache_spill=OFF; PRAGMA temp_store=MEMORY;"
-            "PRAGMA wal_autocheckpoint=100"  # pages; the usual 1,000 stall the loop for 6 ms
+            f"PRAGMA wal_autocheckpoint={_LONGEST_LOG_PAGES};"
+            f"PRAGMA journal_size_limit={_LONG_LOG_BYTES}"
         )
         if is_new := not self.value("SELECT count(*) FROM sqlite_schema"):
             self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT")
             self.set_fact("made for", made_for)
-        # It is never synced while open, so after a power cut it cannot be trusted.
-        if self.fact("made for") != made_for or self.fact("open in") not in (None, self._boot):
+        if self.fact("made for") != made_for:
             raise sqlite3.DatabaseError
-        self.needs_recovery = is_new or self.fact("open in") is not None
+        self.needs_recovery = is_new or bool(self.fact("is open"))
         self.last_seq: int = self.value("SELECT max(seq) FROM mail") or 0
         self.totals: dict[int, Totals] = defaultdict(_no_totals)
         self.totals.update((box, json.loads(t)) for box, t in self.run("SELECT * FROM totals"))
         self.messages = sum(map(self._messages_in, self.totals))  # in all boxes, without notes
-        self.set_fact("open in", self._boot)
-        self._sync()
+        self._checkpointer = self._connect()
+        self._checkpointer.executescript("PRAGMA synchronous=NORMAL; SELECT 1 FROM facts LIMIT 1")
+        self.set_fact("is open", True)
+        if self.commit():  # That must be on disk before anything else changes.
+            sync(os.fsencode(f"{self._cache}/catalog.db-wal"))
 
     def _messages_in(self, box: int) -> int:
         return sum(self.count(box, place) for place in range(Place.MEMORY))
@@ -221,13 +260,6 @@ class Catalog:
 
     def _has_room(self, size: int) -> bool:
         return shutil.disk_usage(os.path.dirname(self._cache)).free >= size + _ROOM_TO_COMMIT
-
-    def _sync(self) -> None:
-        self.commit()
-        if not self._db.in_transaction:
-            self._db.executescript(
-                "PRAGMA synchronous=FULL; PRAGMA wal_checkpoint; PRAGMA synchronous=OFF"
-            )
 
 
 def discard(cache: str) -> None:
