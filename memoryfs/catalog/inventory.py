@@ -68,15 +68,14 @@ class Inventory:
 
     def signature(self, box: Box, origin: int) -> str | None:
         """The maildir's signature at a time when all of its files had rows."""
-        signature: str | None = self._catalog.fact(f"folder {box.number} {origin}")
-        return signature
+        return self._catalog.signatures.get(box.number, origin)
 
     def set_signature(self, box: Box, origin: int, signature: str) -> None:
-        self._catalog.set_fact(f"folder {box.number} {origin}", signature)
+        self._catalog.signatures.put(box.number, origin, signature)
 
     async def clear(self, box: Box) -> None:
         """Delete all of a box's rows, a few at a time."""
-        self._catalog.run("DELETE FROM facts WHERE key GLOB ?", (f"folder {box.number} *",))
+        self._catalog.signatures.erase_box(box.number)
         self._catalog.run("DELETE FROM mentions WHERE box = ?", (box.number,))
         time_slice = TimeSlice()
         while rows := self._catalog.rows("WHERE box = ? LIMIT 16", box.number):

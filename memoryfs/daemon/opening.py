@@ -30,7 +30,7 @@ async def opened(home: Home, mount: str) -> AsyncIterator[Parts]:
             parts.held.recover()
             nursery.start_soon(parts.watcher.run)
             nursery.start_soon(upkeep.repeat, chores)
-            nursery.start_soon(upkeep.keep_committing, parts.catalog)
+            nursery.start_soon(upkeep.keep_saving, parts.catalog, parts.syncer)
             yield parts
             await parts.freshness.wait(*parts.boxes.in_memory)
             await parts.syncer.flush()

@@ -94,6 +94,9 @@ class Watcher:
     async def run(self) -> None:
         while True:
             await trio.lowlevel.wait_readable(self._inotify)
+            await (
+                trio.lowlevel.checkpoint()
+            )  # The page for a send goes out before its echo is read.
             self.drain()
             await trio.sleep(_BATCH_SECONDS)
 

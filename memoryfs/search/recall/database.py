@@ -59,7 +59,8 @@ def connect(folder: str, may_create: bool = False) -> sqlite3.Connection:
     os.makedirs(folder, exist_ok=True)
     database = sqlite3.connect(path)
     database.executescript(
-        "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000"
+        # After a power cut, an index that is behind the catalog would have to be made anew.
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000"
     )
     if is_new:
         database.executescript(f"BEGIN; {_SCHEMA} COMMIT")
