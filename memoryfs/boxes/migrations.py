@@ -103,6 +103,10 @@ CREATE INDEX tasks_by_sender ON tasks (sender);
 CREATE INDEX members_by_member ON members (member);
 """
 
+_DONE_TASKS_BY_TIME = """
+CREATE INDEX tasks_done ON tasks (board, changed) WHERE state = 'done';
+"""
+
 _STEPS = [
     _FORMAT_1,
     _KEYS_AS_FIELD_NAMES,
@@ -112,6 +116,7 @@ _STEPS = [
     _RESERVATIONS,
     _TASKS_AND_HOLDS,
     _INDEXES_FOR_MANY_BOXES,
+    _DONE_TASKS_BY_TIME,
 ]
 VERSION = len(_STEPS)
 

@@ -123,11 +123,22 @@ class TaskRecords:
             id for (id,) in self._database.rows(f"{query} ORDER BY +number", board.number, *states)
         ]
 
-    def latest_on(self, board: Box, most: int) -> list[str]:
-        """List the ids of the board's newest tasks, oldest first."""
-        query = "SELECT id FROM tasks INDEXED BY tasks_by_age WHERE board = ?"
-        query += f" AND state IN ({_marks(LISTED)}) ORDER BY number DESC LIMIT ?"
-        return [id for (id,) in self._database.rows(query, board.number, *LISTED, most)][::-1]
+    def latest_on(self, board: Box, states: Sequence[State], most: int) -> list[str]:
+        """List the ids of the board's newest tasks in these states, oldest first."""
+        index = "tasks_by_age" if State.DONE in states else "tasks_by_board"
+        newest = f"SELECT number FROM tasks INDEXED BY {index} WHERE board = ?"
+        newest += f" AND state IN ({_marks(states)}) ORDER BY number DESC LIMIT ?"
+        query = f"SELECT id FROM tasks WHERE number IN ({newest}) ORDER BY number"
+        return [id for (id,) in self._database.rows(query, board.number, *states, most)]
+
+    def ids_since(self, board: Box, stamp: int) -> list[str]:
+        """List the ids of the board's tasks, oldest first, but not of those done before `stamp`."""
+        query = """
+            SELECT number, id FROM tasks INDEXED BY tasks_by_board
+            WHERE board = ?1 AND state IN ('held', 'open', 'taken', 'failed')
+            UNION ALL SELECT number, id FROM tasks INDEXED BY tasks_done
+            WHERE board = ?1 AND state = 'done' AND changed >= ?2"""
+        return [id for _, id in sorted(self._database.rows(query, board.number, stamp))]
 
     def count(self, board: Box, states: Sequence[State]) -> int:
         query = f"SELECT count(*) FROM tasks WHERE board = ? AND state IN ({_marks(states)})"

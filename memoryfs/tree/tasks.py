@@ -1,6 +1,7 @@
 """A board's tasks/, and the files that take a task or describe one."""
 
 import errno
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import ClassVar
 
@@ -106,6 +107,7 @@ class TaskFolder(BoxFolder):
     def __init__(self, services: Services, box: Box, label: str, states: Sequence[State]) -> None:
         super().__init__(services, box)
         self._records = services.boards.records
+        self._label = label
         self._states = states
         self._base = inode_numbers.number(inode_numbers.folder_kind(label))
 
@@ -137,25 +139,64 @@ class TaskFolder(BoxFolder):
 
 
 class LatestTasks(TaskFolder):
-    """The folder `tasks/latest/`, which costs the same however many tasks are behind it."""
+    """The newest tasks of a folder, which cost about the same however many are behind them."""
 
     def count(self) -> int:
         return min(super().count(), limits.LATEST_TASKS)
 
     def tasks(self) -> Iterator[tuple[Task, Row]]:
-        ids = self._records.latest_on(self.box, limits.LATEST_TASKS)
+        ids = self._records.latest_on(self.box, self._states, limits.LATEST_TASKS)
         return filter(None, map(self._shown, ids))
 
 
-class Board(TaskFolder):
+class TasksInStates(TaskFolder):
+    """A folder of tasks that has a `latest/`."""
+
+    unlisted: ClassVar[Table] = {**TaskFolder.unlisted, "latest": lambda f: f.latest()}
+
+    def latest(self) -> Node:
+        return LatestTasks(self.services, self.box, f"{self._label}/latest", self._states)
+
+
+class TasksSince(TaskFolder):
+    """The folder `tasks/since/SECONDS/`, which leaves out what was done before that Unix time."""
+
+    def __init__(self, services: Services, box: Box, seconds: int) -> None:
+        super().__init__(services, box, f"tasks/since/{seconds}", LISTED)
+        self._stamp = seconds * 1_000_000
+
+    def count(self) -> int:
+        return len(self._records.ids_since(self.box, self._stamp))
+
+    def tasks(self) -> Iterator[tuple[Task, Row]]:
+        return filter(None, map(self._shown, self._records.ids_since(self.box, self._stamp)))
+
+    def _shown(self, id: str) -> tuple[Task, Row] | None:
+        shown = super()._shown(id)
+        is_old = shown and shown[0].state == State.DONE and shown[0].changed < self._stamp
+        return None if is_old else shown
+
+
+class Times(BoxFolder):
+    """The folder `tasks/since/`, in which any Unix time names a folder."""
+
+    def lookup(self, name: str, caller: int) -> Node | None:
+        if not re.fullmatch("[0-9]{1,11}", name):
+            return None
+        return self.services.keep(
+            (self, name), lambda: TasksSince(self.services, self.box, int(name))
+        )
+
+
+class Board(TasksInStates):
     """The folder `tasks/`, with every task that was sent to the box."""
 
     unlisted: ClassVar[Table] = {
-        **TaskFolder.unlisted,
-        "open": lambda f: TaskFolder(f.services, f.box, "tasks/open", [State.OPEN]),
-        "unfinished": lambda f: TaskFolder(f.services, f.box, "tasks/unfinished", UNFINISHED),
-        "latest": lambda f: LatestTasks(f.services, f.box, "tasks/latest", LISTED),
-        "failed": lambda f: TaskFolder(f.services, f.box, "tasks/failed", [State.FAILED]),
+        **TasksInStates.unlisted,
+        "open": lambda f: TasksInStates(f.services, f.box, "tasks/open", [State.OPEN]),
+        "unfinished": lambda f: TasksInStates(f.services, f.box, "tasks/unfinished", UNFINISHED),
+        "since": lambda f: Times(f.services, f.box),
+        "failed": lambda f: TasksInStates(f.services, f.box, "tasks/failed", [State.FAILED]),
     }
 
     def __init__(self, services: Services, box: Box) -> None:

@@ -57,7 +57,9 @@ deny_if_halted() {
 is_frozen() {
     read -r pid <"$home/state/pid" || return
     [ -f "$home/state/silent-$pid" ] && return
-    read -r _ _ state _ <"/proc/$pid/stat" && [ "$state" = T ]
+    # `read` makes a system call for each byte, and here the state comes within the first 50.
+    while read -r field state _; do [ "$field" = State: ] && break; done <"/proc/$pid/status" &&
+        [ "$state" = T ]
 }
 
 # Sets place to the JSON fields that name the linked worktree around this folder, if any.
@@ -96,10 +98,11 @@ start() {
 
 # An answer starts with a line for this script, so that having none costs no process.
 exchange() {
-    printf '{"client": "%s", "pid": "%s", "woken": "%s"%s}\n' \
-        "$client" "$CLAUDE_PID" "${MEMORYFS_WAKE_FROM:+yes}" "$place" >&3 || return
-    if [ "$event" ]; then printf %s "$event"; else cat; fi >&3 &&
-        read -r line <&3 && cat <&3 && echo ack >&3
+    { # Each redirection costs a request to the server, and a locale costs `cat` a dozen files.
+        printf '{"client": "%s", "pid": "%s", "woken": "%s"%s}\n' \
+            "$client" "$CLAUDE_PID" "${MEMORYFS_WAKE_FROM:+yes}" "$place" &&
+            if [ "$event" ]; then printf %s "$event"; else LC_ALL=C cat; fi
+    } >&3 && read -r line <&3 && LC_ALL=C cat <&3 && echo ack >&3
 }
 
 # Waits until mail is due in the idle session, and sets prompt to the line that wakes it.

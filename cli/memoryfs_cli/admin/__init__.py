@@ -1,15 +1,17 @@
 """`memoryfs`: runs and administers the server."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from memoryfs.base.refusal import Refusal
-from memoryfs.daemon.launcher import Server
 
 from ..client.places import home, mount_point
 from ..common.program import Program
+
+if TYPE_CHECKING:
+    from memoryfs.daemon.launcher import Server
 
 # A new verb goes here, as "module:function". Each is imported only when it is used.
 _VERBS = {
@@ -75,8 +77,10 @@ class _Admin(Program):
             raise click.ClickException(str(refusal)) from None
 
 
-def server() -> Server:
+def server() -> "Server":
     """Return the handle that starts, stops and asks the server of the caller's home."""
+    from memoryfs.daemon.launcher import Server  # Each session's `memoryfs mcp` does without it.
+
     return Server(home(), mount_point())
 
 

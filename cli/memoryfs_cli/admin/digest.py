@@ -41,17 +41,17 @@ def digest(since: float | None, as_json: bool) -> None:
 
     It is cut to one screen, and --json has everything. Nothing is marked read.
     """
-    start = utc(max(time.time() - since, 0) if since else 0)
+    start = max(time.time() - since, 0) if since else 0
     waiting, projects = gather(Mount(), start)
     if as_json:
         emit_json([*(need._asdict() for need in waiting), *projects])
     else:
-        _show(waiting, projects, f"in the last {age(start)}" if since else "ever")
+        _show(waiting, projects, f"in the last {age(utc(start))}" if since else "ever")
 
 
-def gather(mount: Mount, start: str) -> tuple[list[needs.Need], list[Project]]:
-    """Return what needs the operator now, and the projects in which something is to report."""
-    start = start.removesuffix("Z")  # So that it sorts before the fractions of its second.
+def gather(mount: Mount, seconds: float) -> tuple[list[needs.Need], list[Project]]:
+    """Return what needs the operator now, and the projects with news since a Unix time."""
+    start = utc(seconds).removesuffix("Z")  # So that it sorts before the fractions of its second.
     peers: list[Peer] = mount.rows(".who-all.json")
     waiting = list(needs.among(peers))
     if operator := needs.operator_among(peers):
@@ -66,7 +66,7 @@ def gather(mount: Mount, start: str) -> tuple[list[needs.Need], list[Project]]:
                 continue
             ended[project].append(name)
         try:
-            board = Box(mount / name).tasks()
+            board = Box(mount / name).tasks_since(seconds)
         except CannotLook:
             if not mount.is_up():
                 raise

@@ -79,8 +79,11 @@ class Box(Folder):
     def tasks(self, view: TaskView = "", limit: int | None = None) -> list[Task]:
         """List the newest tasks on this box's board: all, or the open, unfinished or failed."""
         are_few = limit is not None and limit <= limits.LATEST_TASKS
-        folder = view or ("latest" if are_few else "")
-        return self.rows(os.path.join("tasks", folder, ".json"), limit)
+        return self.rows(os.path.join("tasks", view, "latest" if are_few else "", ".json"), limit)
+
+    def tasks_since(self, seconds: float) -> list[Task]:
+        """List this box's board without the tasks that were done before a Unix time."""
+        return self.rows(f"tasks/since/{int(seconds)}/.json")
 
     def task_record(self, id: str) -> Task:
         """Return the record of a task that this box sent, holds or has on its board."""

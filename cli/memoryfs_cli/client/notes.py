@@ -48,9 +48,11 @@ class Notes:
         return self._names_in("")
 
     def _names_in(self, folder: str) -> list[str]:
+        path = f"{self.folder}/{folder}"
+        with self.box.explaining(path), os.scandir(self.box / path) as entries:
+            listed = sorted((entry.name, entry.is_dir()) for entry in entries)
         found = []
-        for name in self.box.names(f"{self.folder}/{folder}"):
-            is_folder = os.path.isdir(self.box / f"{self.folder}/{folder}{name}")
+        for name, is_folder in listed:
             found += self._names_in(f"{folder}{name}/") if is_folder else [folder + name]
         return found
 
