@@ -159,6 +159,16 @@ def test_a_question_does_not_wait_for_a_large_backlog(fs):
     assert ids(fs, "bob", "number0") == new[:1] and ids(fs, "bob", "number149") == new[-1:]
 
 
+def test_indexing_goes_on_in_a_flood_of_mail(fs):
+    def is_indexed_after_more_mail():
+        for _ in range(40):
+            (fs / "alice/outbox/bob").write_text("kiwi\n")
+        return process_of(fs, "Writer") and fs.run("grep", "-rq", "kiwi", index).returncode == 0
+
+    index = fs.home / "cache/recall"
+    until(is_indexed_after_more_mail, 30)
+
+
 def test_killed_processes_and_a_damaged_or_deleted_index_heal(fs):
     sent = []
 

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 _ROWS_A_BATCH = 128
 _PASSAGES_A_BATCH = 32
 _QUIET_SECONDS = 1
-_BUSY_ROWS = 50  # After so many new ones, indexing pauses, so that it never slows a flood of mail.
+_BUSY_ROWS = 50  # After so many new ones, indexing pauses, so that it hardly slows a flood of mail.
 _PAUSE_AFTER_FAILURE_SECONDS = 30
 _TITLE_CHARACTERS = 200
 
@@ -137,12 +137,12 @@ class RecallIndex:
             self.ranker.stop()
 
     async def _work_off(self, waiting: Callable[[], int], step: Step) -> None:
-        """Take steps while work waits, if little mail is arriving or a question wants them."""
+        """Take steps while work waits; in a flood of mail one a second, unless a question waits."""
         while True:
             seen = self._backlog.last_seq
             with trio.move_on_after(_QUIET_SECONDS):
                 await self._wanted[step].wait()
-            while self._wanted[step].is_set() or self._backlog.last_seq - seen < _BUSY_ROWS:
+            while True:
                 self._wanted[step] = trio.Event()
                 if not waiting():
                     break
@@ -152,6 +152,8 @@ class RecallIndex:
                     await self._recover(error)
                 self._advanced.set()
                 self._advanced = trio.Event()
+                if self._backlog.last_seq - seen >= _BUSY_ROWS:
+                    break
 
     async def _recover(self, error: Exception) -> None:
         self._failures += 1
