@@ -62,6 +62,14 @@ def test_a_prompt_in_other_words_gets_its_hint_and_never_waits_for_the_model():
         assert prompt(agent, "write a haiku about autumn") == ""
         assert "db.md" in prompt(agent, text)
 
+        note = "KeyError: user_id in auth/session.py load_session means that redis was flushed.\n"
+        (fs / "shop/memory/auth.md").write_text(note)
+        until(lambda: not status(fs)["index_backlog"], 60)
+        frames = "".join(f'File "flask/app{n}.py", line {n}, in dispatch\n' for n in range(200))
+        assert prompt(agent, frames) == ""
+        fault = 'File "auth/session.py", line 3, in load_session\nKeyError: user_id'
+        assert "auth.md" in prompt(agent, frames + fault)
+
         agent.hook("SessionStart compact")
         os.kill(model := process_of(fs, "Embedder"), signal.SIGSTOP)
         assert agent.context("UserPromptSubmit", prompt=text) == ""

@@ -30,6 +30,12 @@ def test_the_first_question_ranks_by_meaning_in_a_small_process_of_low_priority(
         (fs / "alice/memory/secret").write_text("The cat is a pet, and is unwell\n")
         assert ids(fs, "bob", QUESTION) == [answer]
 
+        assert ask(fs, "bob", "???") == []
+
+        exact = fs.send("alice", "bob", "Lunch is at noon; the oven says ENOTDIR again\n")
+        fs.send("alice", "bob", "The error says that the path is not a directory\n")
+        assert ids(fs, "bob", "ENOTDIR")[0] == exact
+
         model = process_of(fs, "Embedder")
         assert os.getpriority(os.PRIO_PROCESS, model) > os.getpriority(os.PRIO_PROCESS, fs.pid)
         assert int(Path(f"/proc/{model}/statm").read_text().split()[1]) * 4096 < 150e6

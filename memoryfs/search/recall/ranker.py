@@ -14,10 +14,11 @@ from memoryfs.search.recall.words import CANDIDATES, Words
 if TYPE_CHECKING:
     from memoryfs.search.recall.vectors import Vectors
 
-_MEANING = 0.7  # its share of a score; a passage's words and its document's words share the rest
+_MEANING = 0.6  # its share of a score; words have the rest
 _LEAST_COSINE = 0.15  # Below it, a passage that shares no word with the question is noise.
 _MEANING_IN_HINTS = 0.85
-_RELATED_BY_WORDS = 0.7  # without a model: the share of a prompt's words that a passage must have
+_RELATED_BY_WORDS = 0.7  # the share of a prompt's words that a passage without a vector must have
+_RELATED_DESPITE_MEANING = 0.9  # and the share with which its vector does not matter
 _REMEMBERED_SCOPES = 8
 
 
@@ -33,19 +34,16 @@ class Ranker:
         """Give the documents that answer the question best, best first."""
         with self._database:
             audiences = self._begin(question)
-            passages, documents, shared = Words(self._database, question.text, audiences).bm25()
+            words = Words(self._database, question.text, audiences)
+            passages, documents = words.bm25()
             candidates = passages.keys() | documents.keys()
             cosines = self._cosines(question, audiences, candidates)
-            meaning = _MEANING if cosines else 0.0
-            top_cosine = max(cosines.values(), default=0.0)
-            scores = {}
-            for passage in candidates | cosines.keys():
-                words = (passages.get(passage, 0) + documents.get(document_of(passage), 0)) / 2
-                # A passage that still waits for its vector is taken to mean what its words say.
-                cosine = cosines.get(passage, max(top_cosine, shared) * words)
-                if words or cosine >= _LEAST_COSINE:
-                    # Where even the best passage has few of the words, they are mostly chance.
-                    scores[passage] = meaning * max(cosine, 0) + (1 - meaning) * shared * words
+            scores = {
+                passage: (passages.get(passage, 0) + documents.get(document_of(passage), 0)) / 2
+                for passage in candidates | cosines.keys()
+            }
+            if cosines:
+                scores = _with_meaning(scores, words.coverage(scores), cosines)
             return self._matches(scores, question.most)
 
     def related_notes(self, question: Question) -> list[Match]:
@@ -53,15 +51,19 @@ class Ranker:
         with self._database:
             audiences = self._begin(question)
             words = Words(self._database, question.text, audiences)
-            shares, least = words.shares(), _least_related(words.passages_in_scope)
+            shares, convincing = words.shares()
             best = sorted(shares, key=shares.__getitem__, reverse=True)[:CANDIDATES]
             cosines = self._cosines(question, audiences, best)
-            scores = {p: shares[p] for p in best if p not in cosines}
-            scores = {p: share for p, share in scores.items() if share >= _RELATED_BY_WORDS}
-            for passage, cosine in cosines.items():
+            least = _least_related(words.passages_in_scope)
+            scores = {}
+            for passage in cosines.keys() | best:
                 share = shares.get(passage, 0)
+                cosine = cosines.get(passage, share)
                 score = _MEANING_IN_HINTS * cosine + (1 - _MEANING_IN_HINTS) * share
-                if score >= least:
+                enough = _RELATED_DESPITE_MEANING if passage in cosines else _RELATED_BY_WORDS
+                if share >= min(enough, convincing):
+                    scores[passage] = max(score, least + score / 10)  # as if it had just passed
+                elif score >= least and passage in cosines:
                     scores[passage] = score
             return self._matches(scores, question.most)
 
@@ -101,6 +103,22 @@ class Ranker:
             id, text = self._run(query, (document, passage)).fetchone()
             matches.append(Match(id, scores[passage], text))
         return matches
+
+
+def _with_meaning(
+    by_words: dict[int, float], coverage: dict[int, float], cosines: dict[int, float]
+) -> dict[int, float]:
+    """Mix each passage's scores by words and by meaning, and leave out what is noise by both."""
+    top_cosine = max(cosines.values())
+    scores = {}
+    for passage, words in by_words.items():
+        covered = coverage.get(passage, 0)
+        # A passage that still waits for its vector is taken to mean what its words say.
+        cosine = cosines.get(passage, max(top_cosine, covered) * words)
+        if words or cosine >= _LEAST_COSINE:
+            # Squared, since a few words in common are mostly chance, and all of them hardly ever.
+            scores[passage] = _MEANING * max(cosine, 0) + (1 - _MEANING) * covered**2 * words
+    return scores
 
 
 def _least_related(passages: int) -> float:

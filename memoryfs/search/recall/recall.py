@@ -70,7 +70,9 @@ class Recall:
 
     async def ask(self, text: str, scope: Scope[Box], most: int) -> Answer:
         """Find the best `most` messages and notes in these boxes."""
-        return await self._answer("best", text, scope, most) if text.strip() else Answer([])
+        if not any(map(str.isalnum, text)):  # The model would give even `???` a meaning.
+            return Answer([])
+        return await self._answer("best", text, scope, most)
 
     async def related_notes(self, text: str, scope: Scope[Box], most: int) -> Answer:
         """Find the notes that are clearly related to a text, with what is ready now.
