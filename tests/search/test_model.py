@@ -36,6 +36,10 @@ def test_the_first_question_ranks_by_meaning_in_a_small_process_of_low_priority(
         fs.send("alice", "bob", "The error says that the path is not a directory\n")
         assert ids(fs, "bob", "ENOTDIR")[0] == exact
 
+        paths = "".join(f"/srv/shop/releases/{n}/vendor/x86/zq{n}.so\n" for n in range(15))
+        after_paths = fs.send("alice", "bob", f"{paths}Rain and thunder are forecast\n")
+        assert ids(fs, "bob", "stormy weather")[0] == ids(fs, "bob", "zq9")[0] == after_paths
+
         model = process_of(fs, "Embedder")
         assert os.getpriority(os.PRIO_PROCESS, model) > os.getpriority(os.PRIO_PROCESS, fs.pid)
         assert int(Path(f"/proc/{model}/statm").read_text().split()[1]) * 4096 < 150e6

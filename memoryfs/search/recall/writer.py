@@ -1,6 +1,7 @@
 """What runs in the process that writes the recall index."""
 
 import json
+import re
 import time
 
 from memoryfs.search.recall import database
@@ -9,6 +10,7 @@ from memoryfs.search.recall.documents import MOST_PASSAGES, Document
 from memoryfs.search.recall.terms import searchable
 
 _BATCH_SECONDS = 0.04  # Then the server may have newer text, which goes first.
+_long_run = re.compile(r"[!-~]{16,}")
 
 
 class Writer:
@@ -54,7 +56,7 @@ class Writer:
             " ORDER BY unembedded.stamp DESC LIMIT ?",
             (most,),
         )
-        return [(passage, _with_title(title, text)) for passage, title, text in found]
+        return [(passage, _abridged(_with_title(title, text))) for passage, title, text in found]
 
     def add_vectors(self, vectors: list[tuple[int, bytes]]) -> int:
         """Store the vectors of passages that still exist, and return how many lack one."""
@@ -165,3 +167,14 @@ class Writer:
 def _with_title(title: str, text: str) -> str:
     """Put the title before a passage, which alone may not say what it is about."""
     return text if text.startswith(title.removesuffix("…")) else f"{title}\n{text}"
+
+
+def _abridged(text: str) -> str:
+    """Leave out each long path, URL or qualified name but the first.
+
+    They cost the model many tokens and tell it little, and they are found by their words.
+    """
+    names = [run for run in _long_run.finditer(text) if not run[0].strip(".,;:?!()").isalpha()]
+    for name in reversed(names[1:]):
+        text = text[: name.start()] + text[name.end() :]
+    return text
