@@ -21,7 +21,7 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.catalog.events import MailReceived
 
 QUIET_SECONDS = 600
-_MOST_NEWS = 48
+_MOST_NEWS = 32
 Party = Hashable  # a box, or an address on another host
 
 

@@ -212,7 +212,9 @@ class Boxes:
 
         Its former names stay taken, so that mail for them never reaches a stranger.
         """
-        self.delete_record(box)
+        if self._database.rows("SELECT 1 FROM boxes WHERE number = ?", box.number):
+            with self._database.deleting():
+                self.delete_record(box)
         for other in box.members | box.groups:
             other.members.discard(box)
             other.groups.discard(box)
@@ -222,8 +224,8 @@ class Boxes:
         box.exists = False
 
     def delete_record(self, box: Box) -> None:
-        """Delete the box from state.db alone, as part of a transaction. `forget` must follow."""
-        self._database.change("DELETE FROM boxes WHERE number = ?", box.number)
+        """Delete the box from state.db alone, inside `deleting`. `forget` must follow."""
+        self._database.delete("boxes", "number = ?", box.number)
 
     def join(self, group: Box, member: Box) -> None:
         if group is member:

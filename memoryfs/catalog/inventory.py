@@ -1,7 +1,7 @@
 """Which files the catalog has rows for, so that they can be compared with the maildirs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.catalog import Catalog
@@ -43,6 +43,12 @@ class Inventory:
     def count(self, box: Box, origin: int) -> int:
         query = "SELECT count(*) FROM mail WHERE box = ? AND origin = ?"
         return int(self._catalog.value(query, box.number, origin))
+
+    def without_rows(self, boxes: Iterable[int]) -> list[int]:
+        """Pick out the numbers of the boxes that have no mail or notes."""
+        rows = "SELECT 1 FROM mail WHERE box = value"
+        query = f"SELECT value FROM json_each(?) WHERE NOT EXISTS ({rows})"
+        return self._catalog.column(query, json.dumps(list(boxes)))
 
     def last_stamp(self, box: Box) -> int:
         """Give the time of the box's latest mail or note, or 0."""

@@ -7,8 +7,9 @@ from typing import Any
 
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
-from memoryfs.catalog.catalog import INTERRUPTS, UNREAD, Catalog
+from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Place, Row
+from memoryfs.catalog.totals import INTERRUPTS, UNREAD
 from memoryfs.formats.maildir import Origin
 
 CURRENT = f"place <= {Place.SENT} AND NOT echo"

@@ -35,7 +35,8 @@ from memoryfs.search.indexer import Indexer
 from memoryfs.search.recall.documents import Document
 from memoryfs.search.recall.upkeep import RecallIndex
 
-_BOXES_AT_A_TIME = 50
+_BOXES_AT_A_TIME = 20
+_PAUSE_SECONDS = 0.005  # in which requests are served
 
 
 class _Target(NamedTuple):
@@ -145,7 +146,7 @@ class Purge:
         left: list[str] = []
         for start in range(0, len(boxes), _BOXES_AT_A_TIME):
             some = confirm(boxes[start : start + _BOXES_AT_A_TIME])
-            with self._database.atomically():
+            with self._database.deleting():
                 for box in some:
                     paths = [*self._home.box_paths(box.name), *self._spool.files_of(box)]
                     self._shredder.doom(paths)
@@ -155,7 +156,7 @@ class Purge:
                 self._lifecycle.forget(box)
             gone += some
             progress(start, len(boxes))
-            await trio.lowlevel.checkpoint()
+            await trio.sleep(_PAUSE_SECONDS)
         recipients = self._find.boxes_with_mail_from(gone)
         for box in recipients:  # What they got from these boxes is now external mail.
             await self._watcher.rebuild(box)

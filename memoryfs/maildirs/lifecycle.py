@@ -10,6 +10,7 @@ from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.holds import Holds
 from memoryfs.catalog.catalog import Catalog
+from memoryfs.catalog.inventory import Inventory
 from memoryfs.formats import maildir
 from memoryfs.maildirs.events import BoxRemoved, BoxRenamed
 from memoryfs.maildirs.watcher import Watcher
@@ -61,8 +62,8 @@ class BoxLifecycle:
 
     def without_mail(self) -> list[Box]:
         """List the boxes that have no rows, without loading the others."""
-        by_number = self._boxes.by_number
-        return [by_number[number] for number in by_number if not self._catalog.size(number)]
+        numbers = Inventory(self._catalog).without_rows(self._boxes.names)
+        return [self._boxes.by_number[number] for number in numbers]
 
     def remove(self, box: Box) -> None:
         if held := self.holdings(box):

@@ -1,6 +1,5 @@
 """What piles up in months of use: ended sessions, and a lead that has written to thousands."""
 
-import os
 import time
 import uuid
 from contextlib import ExitStack
@@ -97,27 +96,33 @@ def ended(bench):
         bench.row("purge --ended, for each box", seconds / many * 1000, "ms", most=5)
 
 
+def memory_for_exchanges(fs, workers):
+    """Give how much the server grows when lead exchanges a message with each of these boxes."""
+    fs.configure("turn_limit = 0")  # The guard counts all the same.
+    fs.start("lead", *workers)
+    before = megabytes(fs.pid, "RssAnon")
+    for name in workers:
+        (fs / "lead/outbox" / name).write_text(BODY)
+        (fs / name / "outbox/lead").write_text(BODY)
+    until(lambda: fs.count("lead/inbox") == len(workers))
+    return megabytes(fs.pid, "RssAnon") - before
+
+
 def crowd(bench):
     """A lead that exchanges mail with thousands of boxes, and then waits for them all."""
     workers = [f"w{number}" for number in range(bench.large * 3 // 100)]
+    with Store() as control:  # The catalog caches any mail, up to a limit, whoever it is for.
+        for_mail = memory_for_exchanges(control, ["w0"] * len(workers))
     with Store() as fs:
-        fs.start("lead", *workers)
-        for name in workers:  # A box that has been looked at costs the same with no mail.
-            (fs / name / "outbox").stat()
-        before = megabytes(fs.pid, "RssAnon")
-        for name in workers:
-            (fs / "lead/outbox" / name).write_text(BODY)
-            (fs / name / "outbox/lead").write_text(BODY)
-        until(lambda: fs.count("lead/inbox") == len(workers))
-        grown = megabytes(fs.pid, "RssAnon") - before
-        cached = os.path.getsize(fs.home / "cache/catalog.db") / 1e6
-        detail = f"{len(workers):,} boxes; the catalog, which is cached, has {cached:.0f} MB"
-        bench.row("server's memory for a lead's exchanges", grown, "MB", most=20, detail=detail)
+        grown = memory_for_exchanges(fs, workers)
+        detail = (
+            f"{grown:.0f} MB with {len(workers):,} boxes, {for_mail:.0f} MB for that mail with one"
+        )
+        bench.row("memory for a lead's many boxes", grown - for_mail, "MB", most=20, detail=detail)
 
         for name in workers:
-            (fs / "lead/outbox" / f"{name}.eml").write_text(f"Expect: reply\n\n{BODY}")
+            (fs / "lead/outbox" / name).write_text(f"Expect: reply\n\n{BODY}")
         until(lambda: fs.count("lead/waiting") == len(workers))
-        fs.wait_for_index()
         started = time.perf_counter()
         done = fs.run("message", "--box", "lead", "wait", "--timeout", "1")
         seconds = time.perf_counter() - started

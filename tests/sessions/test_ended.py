@@ -1,7 +1,9 @@
 """The boxes of ended sessions cost little, lose nothing, and go only when that is asked for."""
 
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
 
 from memoryfs_cli.client import Box
 from tests.harness import until
@@ -119,6 +121,8 @@ def test_purging_ended_sessions_asks_and_spares_what_is_needed(fs):
     fs.run("memoryfs", "purge", "--ended", "--older-than", "90d", input="y\n").check_returncode()
     assert boxes - set(ls(fs, "")) == set(old[3:])
     assert len(held(fs, "lead/inbox")) == 121
+    with closing(sqlite3.connect(fs.home / "state/state.db")) as state:
+        assert state.execute("PRAGMA foreign_key_check").fetchall() == []
 
     (fs / recent.box / "memory/idea.md").write_text("only here: a quagga")
     assert everywhere(fs, "quagga")
