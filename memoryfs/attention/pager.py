@@ -19,8 +19,9 @@ from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.notices import Notices
-from memoryfs.catalog.catalog import INTERRUPTS, UNREAD, Catalog
+from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.ringing import Ringing
+from memoryfs.catalog.totals import INTERRUPTS, UNREAD
 from memoryfs.catalog.views import Views
 from memoryfs.runtime.quota import Quota
 from memoryfs.runtime.workers import Data

@@ -13,6 +13,8 @@ from memoryfs.boxes.migrations import migrate
 from memoryfs.runtime.syncer import Syncer, sync
 
 _CHANGES_PER_CHECKPOINT = 500
+_FOREIGN_KEYS = """SELECT key."table", name, key."from"
+FROM sqlite_schema, pragma_foreign_key_list(name) AS key WHERE type = 'table'"""
 
 
 class StateDatabase:
@@ -31,6 +33,9 @@ class StateDatabase:
             )
             migrate(self._db)
         syncer.soon(os.fsencode(home.state), os.fsencode(home.path))
+        self._referring: dict[str, list[tuple[str, str]]] = {}  # by table: which columns of which
+        for parent, child, column in self.rows(_FOREIGN_KEYS):
+            self._referring.setdefault(parent, []).append((child, column))
         self.identity: str = self.rows("SELECT token FROM identity")[0][0]
 
     def rows(self, query: str, *values: object) -> list[Any]:
@@ -51,6 +56,26 @@ class StateDatabase:
         with _refusing(), self._db:
             self._db.execute("BEGIN")
             yield
+
+    @contextmanager
+    def deleting(self) -> Iterator[None]:
+        """Do as `atomically` does, for a block that calls `delete`."""
+        self._db.execute("PRAGMA foreign_keys=OFF")
+        try:
+            with self.atomically():
+                yield
+        finally:
+            self._db.execute("PRAGMA foreign_keys=ON")
+
+    def delete(self, table: str, condition: str, *values: object) -> None:
+        """Delete rows, and all that refer to them.
+
+        SQLite's own cascade would read every table whole, since the referring columns have no type.
+        """
+        for child, column in self._referring.get(table, ()):
+            parents = f"SELECT +rowid FROM {table} WHERE {condition}"
+            self.delete(child, f"{column} IN ({parents})", *values)
+        self.change(f"DELETE FROM {table} WHERE {condition}", *values)
 
     def sync_now(self) -> None:
         sync(self._log)

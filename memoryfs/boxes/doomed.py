@@ -27,7 +27,9 @@ class DoomedPaths:
 
     def files_are_gone(self) -> None:
         """Record that only the cache remains to be cleaned."""
-        self._database.change("UPDATE doomed SET path = NULL WHERE path IS NOT NULL")
+        with self._database.atomically():
+            self._database.change("DELETE FROM doomed")
+            self._database.change("INSERT INTO doomed VALUES (NULL)")
 
     def cache_is_clean(self) -> None:
         """Record that the purge is complete."""

@@ -19,10 +19,11 @@ from typing import Any
 from memoryfs.base import limits
 from memoryfs.catalog.folder_signatures import FolderSignatures
 from memoryfs.catalog.rows import Place, Row
+from memoryfs.catalog.totals import INTERRUPTS, UNREAD, TotalsByBox
 from memoryfs.formats.headers import Priority
 from memoryfs.runtime.syncer import sync
 
-_VERSION = 12  # Raise it with any change to the schema or to how rows are derived.
+_VERSION = 13  # Raise it with any change to the schema or to how rows are derived.
 _COLUMNS = [each.name for each in fields(Row)]
 _CHANGING = ["uniq", "file", "priority", "place", "unread", "owed", "size", "line", "json"]
 _SCHEMA = f"""
@@ -71,15 +72,6 @@ _LONG_LOG_BYTES = 16 * limits.MIB
 # The log starts again only if a checkpoint ends between transactions. When changes never pause,
 # the commit that reaches this length checkpoints the little that is left.
 _LONGEST_LOG_PAGES = 2 * _LONG_LOG_BYTES // 4096
-
-# Totals are kept for each Place and for these two.
-UNREAD = len(Place)
-INTERRUPTS = UNREAD + 1
-Totals = list[list[int]]  # of messages, of bytes in .list and of bytes in .json
-
-
-def _no_totals() -> Totals:
-    return [[0, 0, 0] for _ in range(INTERRUPTS + 1)]
 
 
 class Catalog:
@@ -146,12 +138,12 @@ class Catalog:
         self.signatures.erase(row.box, row.origin)
 
     def drop_box(self, box: int) -> None:
+        self.messages -= self._messages_in(box)
         for table in ("mail", "mentions", "totals"):
             self.run(f"DELETE FROM {table} WHERE box = ?", (box,))
         for table in ("tags", "tag_totals", "notes"):
             self.run(f"DELETE FROM {table} WHERE owner = ?", (box,))
         self.signatures.erase_box(box)
-        self.messages -= self._messages_in(box)
         self.totals.pop(box, None)
         self._dirty.discard(box)
 
@@ -173,6 +165,7 @@ class Catalog:
         for box in self._dirty:
             self.run("REPLACE INTO totals VALUES (?, ?)", (box, json.dumps(self.totals[box])))
         self._dirty.clear()
+        self.set_fact("messages", self.messages)
         self._db.commit()
         return True
 
@@ -230,9 +223,8 @@ class Catalog:
             raise sqlite3.DatabaseError
         self.needs_recovery = is_new or bool(self.fact("is open"))
         self.last_seq: int = self.value("SELECT max(seq) FROM mail") or 0
-        self.totals: dict[int, Totals] = defaultdict(_no_totals)
-        self.totals.update((box, json.loads(t)) for box, t in self.run("SELECT * FROM totals"))
-        self.messages = sum(map(self._messages_in, self.totals))  # in all boxes, without notes
+        self.totals = TotalsByBox(self._db)
+        self.messages: int = self.fact("messages") or 0  # in all boxes, without notes
         self._checkpointer = self._connect()
         self._checkpointer.executescript("PRAGMA synchronous=NORMAL; SELECT 1 FROM facts LIMIT 1")
         self.set_fact("is open", True)

@@ -95,4 +95,5 @@ class RecallBacklog:
 
     def current(self, id: str, box: int) -> Row | None:
         """Give the box's row for an id, if it is current there."""
-        return self._catalog.row(f"WHERE id = ? AND box = ? AND {_CURRENT} ORDER BY place", id, box)
+        condition = f"INDEXED BY by_id WHERE id = ? AND box = ? AND {_CURRENT} ORDER BY place"
+        return self._catalog.row(condition, id, box)

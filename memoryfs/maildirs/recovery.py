@@ -40,7 +40,7 @@ class Recovery:
 
     async def run(self) -> list[tuple[Box, str]]:
         """Recover, and give the box and name of each draft that was made of unsent text."""
-        for number in self._catalog.totals.keys() - self._boxes.by_number.keys():
+        for number in self._catalog.totals.stored_boxes() - self._boxes.names.keys():
             self._catalog.drop_box(number)
         self._delivery.finish_queue(self._keep_torn)
         for box, path, label in self._spool.leftovers():

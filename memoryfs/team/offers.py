@@ -40,7 +40,8 @@ class Offers:
         self._offers: dict[Opening, _Offer] = {}
         self._latest: dict[Box, tuple[Opening, float]] = {}  # each member's page, and its end
         self._newly_free: set[Box] = set()
-        self._due: dict[Box, float] = dict.fromkeys(boxes, -inf)  # when each board is reviewed
+        # When each board is reviewed. A box that was left behind is no board.
+        self._due: dict[Box, float] = dict.fromkeys(boxes.in_memory, -inf)
         self._sleep = trio.CancelScope()
 
     async def run(self) -> None:
