@@ -123,6 +123,19 @@ class _Waiting(View):
             catalog, "mail INDEXED BY by_id", condition, (box.number, box.number, groups)
         )
 
+    def pages(
+        self, columns: str, newest_first: bool = False, size: int = PAGE
+    ) -> Iterator[list[Any]]:
+        return self._selected().pages(columns, newest_first, size)
+
+    def text(self, column: str, through_seq: int, size: int) -> Iterator[bytes]:
+        return self._selected().text(column, through_seq, size)
+
+    def _selected(self) -> Selection:
+        """Choose the rows once. No index has their order, so each page would read them all."""
+        query = f"SELECT seq FROM {self.source} WHERE {self.condition} ORDER BY stamp, seq"
+        return Selection(self.catalog, self.catalog.column(query, *self.values))
+
     def holds(self, row: Row) -> bool:
         query = f"SELECT 1 FROM mail INDEXED BY awaited WHERE {self._OWED} AND id = ?"
         is_own = row.place in (Place.SENT, Place.HELD)
