@@ -8,12 +8,10 @@ import trio
 from memoryfs.base import limits, mounts
 from memoryfs.base.refusal import Refusal
 from memoryfs.fuse.bridge import Bridge
-from memoryfs.fuse.turns import taking_turns
 from memoryfs.tree.root import Root
 
 _QUIET_SECONDS = 0.02
 _MOST_DRAINS = 50
-_SPARE_TASKS = 8  # kept for when handlers block, since each new one must allocate its buffer
 
 
 async def serve(root: Root, allow_other: bool, stopping: trio.Event) -> None:
@@ -32,8 +30,7 @@ async def serve(root: Root, allow_other: bool, stopping: trio.Event) -> None:
             nursery.start_soon(bridge.keep_up)
             nursery.start_soon(_end_when, stopping, bridge, nursery.cancel_scope)
             # Each blocked read holds a task, so there must be more tasks than handles.
-            with taking_turns():
-                await pyfuse3.main(_SPARE_TASKS, max_tasks=4 * limits.OPEN_HANDLES)
+            await pyfuse3.main(max_tasks=4 * limits.OPEN_HANDLES)
             nursery.cancel_scope.cancel()
     finally:
         pyfuse3.close(unmount=True)
