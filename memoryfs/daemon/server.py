@@ -44,6 +44,7 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
         await nursery.start(_set_on_signal, stopping)
         # Nothing yields from here until the mount is up, so no program is run before that.
         nursery.start_soon(upkeep.repeat, subscribe_for_mount(parts))
+        parts.sessions.finish_starts()
         parts.halts.review()
         parts.wakes.start()
         parts.resting.rouse(*parts.wakes.boxes())

@@ -209,6 +209,15 @@ class Sessions:
             else:
                 live.heed_status_file()
 
+    def finish_starts(self) -> None:
+        """Complete each start that the last server's end cut short, before it reported a state."""
+        for live in self.live:
+            if live.pager.reported in ("unknown", "dormant"):
+                with suppress(Refusal):  # On a full disk, the next server tries again.
+                    self._roster.move_in(live.session, Fields(root=live.session.root))
+                    live.needs_briefing = True
+                    live.report("idle")
+
     async def run(self) -> None:
         """Patrol often and sweep now and then, for as long as the server runs."""
         while True:

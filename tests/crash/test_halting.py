@@ -7,7 +7,7 @@ import pytest
 
 from tests.crash.test_every_step import MOST_STEPS, attempt, either
 from tests.crash.tools import control, faults
-from tests.support.agent import Agent, status
+from tests.support.agent import Agent, members, status
 from tests.support.tool_calls import before_tool, edit, reason
 
 
@@ -58,6 +58,7 @@ class Halting:
     def check(self, acknowledged):
         assert "halted" in reason(before_tool(self.agent))
         assert self.agent.start().state == "halted"
+        assert self.agent.box in members(self.fs, "shop")
 
 
 class Resuming:
@@ -73,6 +74,7 @@ class Resuming:
         self.agent.context()
         self.fs.run("memoryfs", "halt", "--all").check_returncode()
         assert before_tool(self.agent) and self.agent.state == "halted"
+        assert self.agent.box in members(self.fs, "shop")
         assert status(self.fs, self.agent.box)["notices"] == 0
 
     def act(self):
