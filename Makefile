@@ -4,6 +4,8 @@
 BIN := .venv/bin
 SETUP := sh scripts/setup.sh
 MODEL := $(BIN)/memoryfs model || echo "make: going on without the model; recall ranks by words" >&2
+# One more worker than cores, since tests spend part of their time waiting.
+PARALLEL = --numprocesses $$(($$(nproc) + 1)) --dist worksteal
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 
 # The programs that tests drive, as COMMAND or COMMAND:PACKAGE.
@@ -40,12 +42,12 @@ check: setup
 test:
 	@$(SETUP) $(TEST_TOOLS)
 	@$(MODEL)
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-client:
 	@$(SETUP) $(TEST_TOOLS) npm
 	@$(MODEL)
-	$(BIN)/pytest tests/client --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest tests/client $(PARALLEL) --maxprocesses 4 $(ARGS)
 
 test-conda: setup
 	@sh scripts/on-conda-python.sh pytest tests/test_manual.py tests/admin/test_doctor.py \
