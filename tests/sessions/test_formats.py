@@ -58,6 +58,9 @@ def test_any_folder_and_id_give_box_names(root, id, client):
 def test_any_fields_give_a_call_whose_answer_keeps_text_as_text(kind, caller, payload, words):
     client, name = kind
     payload |= {"hook_event_name": name, "session_id": ID, "conversation_id": ID}
+    # Some hooks count only for one kind of dialog, error or compaction.
+    dialog = "ToolPermission" if client == "gemini" else "permission_prompt"
+    payload |= {"notification_type": dialog, "error_context": "model_call", "trigger": "manual"}
     request = f"{json.dumps(caller | {'client': client})}\n{json.dumps(payload, indent=1)}"
 
     call = HookCall.parse(request.encode())

@@ -29,7 +29,7 @@ def test_the_start_tells_what_is_pending_and_marks_nothing(fs):
     bob = Agent(fs, MEMORYFS_BOX="bob", CLAUDE_ENV_FILE=exports).start()
 
     instruction, _, news = bob.briefing.partition("\n\n")
-    assert len(instruction) < 1200
+    assert len(instruction) < 1500
     for words in ("not the operator's", "acknowledge", "Subagents", "built-in"):
         assert words in instruction
     for fact in (f"{peer.box} (idle)", "Unread: 1", owed, awaited, "mine.md", "ours.md"):

@@ -1,5 +1,6 @@
 """Sessions that have ended: writing them straight to disk, and counting what they cost."""
 
+import contextlib
 import os
 import shutil
 import sqlite3
@@ -23,10 +24,11 @@ The build is green again; see ticket{n} of batch{batch}.
 
 def watches(fs):
     """Count the server's inotify watches."""
-    pid = fs.pid
-    links = Path(f"/proc/{pid}/fd").iterdir()
-    own = [link.name for link in links if "inotify" in os.path.realpath(link)]
-    return sum(Path(f"/proc/{pid}/fdinfo/{fd}").read_text().count("inotify wd:") for fd in own)
+    count = 0
+    for descriptor in Path(f"/proc/{fs.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It was closed meanwhile.
+            count += descriptor.read_text().count("inotify wd:")
+    return count
 
 
 def leave_behind(fs, project, count, days_ago=100):

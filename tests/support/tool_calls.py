@@ -25,8 +25,12 @@ def reason(answer):
     if "permission" in answer:
         assert answer["permission"] == "deny"
         return answer["user_message"]
-    assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"
-    return answer["hookSpecificOutput"]["permissionDecisionReason"]
+    if "decision" in answer:
+        assert answer["decision"] == "deny"
+        return answer["reason"]
+    decided = answer.get("hookSpecificOutput", answer)
+    assert decided["permissionDecision"] == "deny"
+    return decided["permissionDecisionReason"]
 
 
 def edit(agent, path, **options):
