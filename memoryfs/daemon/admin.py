@@ -119,7 +119,6 @@ class Admin:
         return self._purge.describe(target)
 
     async def _destroy(self, progress: Progress, target: str) -> None:
-        await trio.to_thread.run_sync(snapshot.discard, self._home)
         await self._purge.carry_out(target)
 
     async def _fire(self, progress: Progress, name: str, ticket: str) -> str | None:

@@ -21,6 +21,7 @@ from memoryfs.catalog.filing import Filing
 from memoryfs.catalog.finding import Finder
 from memoryfs.catalog.history import History
 from memoryfs.catalog.rows import Row
+from memoryfs.daemon.backup import snapshot
 from memoryfs.formats.maildir import Origin
 from memoryfs.maildirs.freshness import Freshness
 from memoryfs.maildirs.lifecycle import BoxLifecycle
@@ -114,6 +115,7 @@ class Purge:
 
     async def carry_out(self, name: str) -> None:
         """Destroy the box or message with this name or whole id, also in the catalog and index."""
+        await self._discard_snapshot()
         await self.prepare()
         target = self._target(name)
         if target.box:
@@ -142,6 +144,7 @@ class Purge:
 
         Mail flows meanwhile, so of each few only those go that `confirm` gives back.
         """
+        await self._discard_snapshot()
         gone: list[Box] = []
         left: list[str] = []
         for start in range(0, len(boxes), _BOXES_AT_A_TIME):
@@ -162,6 +165,10 @@ class Purge:
             await self._watcher.rebuild(box)
         await self._clear_traces({*gone, *recipients}, [], gone, left)
         return len(gone)
+
+    async def _discard_snapshot(self) -> None:
+        """Remove the links to all mail that a running or killed backup keeps in the home."""
+        await trio.to_thread.run_sync(snapshot.discard, self._home)
 
     async def _clear_traces(
         self, affected: set[Box], recalled: list[Document], gone: list[Box], left: list[str]

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import closing
 
 from memoryfs_cli.client import Box
+from tests.crash.tools import request
 from tests.harness import until
 from tests.support.agent import Agent
 from tests.support.ended import leave_behind, watches
@@ -126,6 +127,7 @@ def test_purging_ended_sessions_asks_and_spares_what_is_needed(fs):
 
     (fs / recent.box / "memory/idea.md").write_text("only here: a quagga")
     assert everywhere(fs, "quagga")
+    request(fs, "snapshot")  # as a killed backup leaves it
     done = fs.run("memoryfs", "purge", "--ended", "--older-than", "0s", "--yes")
     assert "1 messages and 1 notes" in done.stdout, done.stdout + done.stderr
     assert {old[0], old[1], seat.box, "shop"} <= set(ls(fs, ""))
