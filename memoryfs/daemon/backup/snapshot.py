@@ -21,7 +21,9 @@ from memoryfs.base.progress import Progress, unwatched
 from memoryfs.base.refusal import Refusal
 from memoryfs.maildirs import drop
 
-FOLDERS = ("boxes", "queue", "outgoing", "spool", "state")
+# Mail leaves queue/ for outgoing/ in another thread, so it is looked for in that order.
+_KEPT_FOLDERS = ("boxes", "queue", "outgoing", "spool", "state/boxes")
+FOLDERS = tuple(folder.partition("/")[0] for folder in _KEPT_FOLDERS)  # at the top of an archive
 _MAIL_FOLDERS = ("boxes", "queue", "outgoing")  # Their files never change, so links will do.
 _CATCH_UPS = 2
 _TRIES = 3
@@ -96,8 +98,7 @@ class _Mirror:
         names = {*os.listdir(self._source), *os.listdir(self._target)}
         for name in filter(is_kept_file, names):
             self._copy(name)
-        # Mail leaves queue/ for outgoing/ in another thread, so it is looked for in that order.
-        for folder in ("boxes", "queue", "outgoing", "spool", "state/boxes"):
+        for folder in _KEPT_FOLDERS:
             self._update_folder(folder, progress if folder == "boxes" else unwatched)
 
     def _update_folder(self, folder: str, progress: Progress = unwatched) -> None:
