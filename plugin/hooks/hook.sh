@@ -62,6 +62,12 @@ is_frozen() {
         [ "$state" = T ]
 }
 
+# Ends without an answer. The event is still read, or the client's write would fail.
+pass() {
+    cat >/dev/null
+    exit 0
+}
+
 # Sets place to the JSON fields that name the linked worktree around this folder, if any.
 find_worktree() {
     folder=$PWD
@@ -130,6 +136,7 @@ case $1 in
 *Prompt*) event=$(cat) is_prompt=yes ;;
 SessionStart | SessionEnd | Stop | Interrupt) event=$(cat) ;;
 Listen)
+    event=$(cat)
     if [ "$client" != claude ]; then # A plugin of ours submits what this prints.
         await_mail "$PPID" && echo "$prompt"
     elif [ "$CLAUDE_CODE_ENTRYPOINT" = cli ] && await_mail "$CLAUDE_PID"; then
@@ -139,10 +146,10 @@ Listen)
     exit 0
     ;;
 PreToolUse)
-    if ! deny_if_halted && ! is_frozen && [ -f "$door" ]; then
-        find_worktree
-        { exchange; } 3<>"$door"
-    fi
+    deny_if_halted && exit 0
+    { is_frozen || [ ! -f "$door" ]; } && pass
+    find_worktree
+    { exchange; } 3<>"$door"
     exit 0
     ;;
 Permit)
@@ -150,7 +157,7 @@ Permit)
     case $event in *'"message '* | *'"memory '* | *'"pager '*) printf %s "$event" | memoryfs permit ;; esac
     exit 0
     ;;
-PostTool*) is_frozen && exit 0 ;;
+PostTool*) is_frozen && pass ;;
 esac
 
 if [ "$1" = SessionStart ]; then

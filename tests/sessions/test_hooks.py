@@ -281,6 +281,15 @@ def test_a_missing_command_is_told_once(fs):
     assert agent.hook("UserPromptSubmit") is None
 
 
+@pytest.mark.parametrize("event", ["PreToolUse", "PostToolBatch", "Listen"])
+def test_a_hook_with_nothing_to_do_still_reads_its_event(fs, bob, event):
+    fs.unmount()
+    hook = fs.spawn(HOOK, event, env=bob.env, stdin=subprocess.PIPE)
+    with hook.stdin:  # More than a pipe holds, so that the write fails unless all is read.
+        hook.stdin.write(json.dumps(bob.payload("Stop", text="x" * 200_000)).encode())
+    assert hook.wait(20) == 0
+
+
 @pytest.mark.parametrize("end", ["kill", "unmount"])
 def test_a_missing_mount_is_told_once_and_the_session_goes_on_after_it(fs, bob, end):
     id = fs.send("alice", "bob", "the build is red")

@@ -8,6 +8,7 @@ from typing import TypedDict
 
 import click
 
+from memoryfs.base.clock import exactly_when
 from memoryfs.base.text import one_line
 
 from ..client import Box, CannotLook, Mount, Notes, NotFound, Task
@@ -51,7 +52,7 @@ def digest(since: float | None, as_json: bool) -> None:
 
 def gather(mount: Mount, seconds: float) -> tuple[list[needs.Need], list[Project]]:
     """Return what needs the operator now, and the projects with news since a Unix time."""
-    start = utc(seconds).removesuffix("Z")  # So that it sorts before the fractions of its second.
+    start = exactly_when(int(seconds * 1_000_000))
     peers: list[Peer] = mount.rows(".who-all.json")
     waiting = list(needs.among(peers))
     if operator := needs.operator_among(peers):
