@@ -212,7 +212,7 @@ class Catalog:
         self.signatures = FolderSignatures(self.run)
         self._db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-            "PRAGMA cache_size=-32000; PRAGMA cache_spill=OFF; PRAGMA temp_store=MEMORY;"
+            "PRAGMA cache_spill=OFF; PRAGMA temp_store=MEMORY;"
             f"PRAGMA wal_autocheckpoint={_LONGEST_LOG_PAGES};"
             f"PRAGMA journal_size_limit={_LONG_LOG_BYTES}"
         )
@@ -236,17 +236,16 @@ class Catalog:
 
     def _count(self, row: Row, sign: int) -> None:
         totals = self.totals[row.box]
-        counted = [totals[row.place]]
+        kinds = [row.place]
         if row.place < Place.MEMORY:
             self.messages += sign
         if row.unread:
-            counted.append(totals[UNREAD])
+            kinds.append(UNREAD)
             if row.priority == Priority.INTERRUPT:
-                counted.append(totals[INTERRUPTS])
-        for total in counted:
-            total[0] += sign
-            total[1] += sign * len(row.line)
-            total[2] += sign * len(row.json)
+                kinds.append(INTERRUPTS)
+        for kind in kinds:
+            count, lines, jsons = totals[kind]
+            totals[kind] = count + sign, lines + sign * len(row.line), jsons + sign * len(row.json)
         self._dirty.add(row.box)
         self.versions[row.box] += 1
 

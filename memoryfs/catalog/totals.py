@@ -8,18 +8,20 @@ from memoryfs.catalog.rows import Place
 # Totals are kept for each Place and for these two.
 UNREAD = len(Place)
 INTERRUPTS = UNREAD + 1
-Totals = list[list[int]]  # of messages, of bytes in .list and of bytes in .json
+Total = tuple[int, int, int]  # of messages, of bytes in .list and of bytes in .json
+_NOTHING = 0, 0, 0
 
 
-class TotalsByBox(dict[int, Totals]):
+class TotalsByBox(dict[int, list[Total]]):
     """Each box's totals, read from their table when first needed, as most boxes never are."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._run = database.execute
 
-    def __missing__(self, box: int) -> Totals:
+    def __missing__(self, box: int) -> list[Total]:
         stored = self._run("SELECT totals FROM totals WHERE box = ?", (box,)).fetchone()
-        self[box] = json.loads(stored[0]) if stored else [[0, 0, 0] for _ in range(INTERRUPTS + 1)]
+        totals = json.loads(stored[0]) if stored else [_NOTHING] * (INTERRUPTS + 1)
+        self[box] = [tuple(total) if any(total) else _NOTHING for total in totals]
         return self[box]
 
     def stored_boxes(self) -> set[int]:

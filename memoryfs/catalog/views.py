@@ -9,7 +9,7 @@ from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Place, Row
-from memoryfs.catalog.totals import INTERRUPTS, UNREAD
+from memoryfs.catalog.totals import INTERRUPTS, UNREAD, Total
 from memoryfs.formats.maildir import Origin
 
 CURRENT = f"place <= {Place.SENT} AND NOT echo"
@@ -27,7 +27,7 @@ class View:
     source: str  # It names the index, since the planner has no statistics.
     condition: str
     values: tuple[object, ...]
-    kept_totals: list[int] | None = None
+    kept_totals: Total | None = None
     order: tuple[str, str] = ("stamp", "seq")
 
     def pages(
