@@ -191,6 +191,7 @@ class Boxes:
         if os.path.lexists(self._home.box_paths(name)[0]):
             raise Refusal(errno.EEXIST, f"boxes/{name} is in the way, in the home")
         old = box.name
+        self._syncer.open_all()
         self._record_name(box, old, name)
         try:
             self._database.sync_now()  # Folders that moved without it would become a new box.

@@ -21,7 +21,7 @@ class TotalsByBox(dict[int, list[Total]]):
     def __missing__(self, box: int) -> list[Total]:
         stored = self._run("SELECT totals FROM totals WHERE box = ?", (box,)).fetchone()
         totals = json.loads(stored[0]) if stored else [_NOTHING] * (INTERRUPTS + 1)
-        self[box] = [tuple(total) if any(total) else _NOTHING for total in totals]
+        self[box] = [(n, lines, jsons) if n else _NOTHING for n, lines, jsons in totals]
         return self[box]
 
     def stored_boxes(self) -> set[int]:

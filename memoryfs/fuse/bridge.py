@@ -35,6 +35,9 @@ T = TypeVar("T")
 _LASTING_SECONDS = 3600
 _TRIM_SECONDS = 5
 _NAME_BYTES = 255
+# The kernel takes inode 0 for ENOENT. Each send meets that twice, and an exception costs more.
+_NO_SUCH_NAME = EntryAttributes()
+_NO_SUCH_NAME.entry_timeout = 0
 
 
 def _handler(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -151,7 +154,7 @@ class Bridge(pyfuse3.Operations):
     async def lookup(self, parent: int, name: bytes, ctx: RequestContext) -> EntryAttributes:
         node = (await self._folder(parent)).lookup(os.fsdecode(name), ctx.pid)
         if not node:
-            raise FUSEError(errno.ENOENT)
+            return _NO_SUCH_NAME
         await node.refresh()
         return self._entry(node, ctx.pid)
 

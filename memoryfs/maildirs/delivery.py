@@ -191,7 +191,7 @@ class Delivery:
         is_relayed = "@" in "".join(head.recipients) and not head.is_held
         target = self._outgoing + b"/" + unique if is_relayed else None
         folders = (link.rpartition(b"/")[0] for link in links)
-        self._syncer.soon(queued, self._queue, *folders, then=partial(_leave, queued, target))
+        self._syncer.later(queued, self._queue, *folders, then=partial(_leave, queued, target))
 
 
 def _has_effects(head: Head) -> bool:

@@ -34,7 +34,7 @@ _WRITTEN = int(flags.CLOSE_WRITE)
 _SELF = int(flags.MOVE_SELF | flags.DELETE_SELF | flags.IGNORED)
 _MASK = _APPEARED | _WRITTEN | flags.DELETE | flags.MOVED_FROM | _SELF & ~flags.IGNORED
 _LIMITS = {errno.EMFILE: "instances", errno.ENOSPC: "watches"}
-_BATCH_SECONDS = 0.005  # Most events are echoes of our own links; no need to wake for each.
+_BATCH_SECONDS = 0.02  # Most events are echoes of our own links; no need to wake for each.
 _SETTLED_NS = 20_000_000  # A folder's time is coarse: it may not show a change this recent.
 
 
@@ -94,9 +94,8 @@ class Watcher:
     async def run(self) -> None:
         while True:
             await trio.lowlevel.wait_readable(self._inotify)
-            await (
-                trio.lowlevel.checkpoint()
-            )  # The page for a send goes out before its echo is read.
+            # The page for a send goes out before its echo is read.
+            await trio.lowlevel.checkpoint()
             self.drain()
             await trio.sleep(_BATCH_SECONDS)
 

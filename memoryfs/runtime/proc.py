@@ -32,7 +32,7 @@ def read_proc(path: str) -> bytes:
         return b""
 
 
-@lru_cache(1)  # One send asks three times.
+@lru_cache(8)  # One send asks three times, and several may be under way.
 def process_of(thread: int) -> int:
     """Give the pid of the process that a thread belongs to."""
     try:

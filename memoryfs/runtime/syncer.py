@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from math import inf
 from queue import SimpleQueue
 from threading import Thread
@@ -22,10 +23,13 @@ from memoryfs.base.refusal import Refusal
 log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.005  # only while nobody waits; the sender's page goes out meanwhile
+_PACE_SECONDS = 0.02  # between batches that nobody waits for, so that a stream of sends shares them
 _RETRY_SECONDS = 1
 _MOST_ONE_BY_ONE = 12  # More are synced side by side, and so share the filesystem's commits.
 _THREADS = 16
 _READING = os.O_RDONLY | os.O_NONBLOCK
+
+Step = Callable[[], object]
 
 
 class _Target:
@@ -66,7 +70,7 @@ class _Request:
 
     paths: tuple[bytes, ...]
     targets: list[_Target]
-    then: Callable[[], object] | None
+    then: Step | None
     error: OSError | None = None
 
     def finish(self) -> None:
@@ -89,9 +93,7 @@ class _Batch:
     done: trio.Event = field(default_factory=trio.Event)
     failed: list[_Request] = field(default_factory=list)
 
-    def add(
-        self, paths: tuple[bytes, ...], targets: list[_Target], then: Callable[[], object] | None
-    ) -> None:
+    def add(self, paths: tuple[bytes, ...], targets: list[_Target], then: Step | None) -> None:
         shared = [self.targets.setdefault(target.identity, target) for target in targets]
         for target, kept in zip(targets, shared, strict=True):
             if target is not kept:
@@ -107,14 +109,30 @@ class Syncer:
     def __init__(self, home: str) -> None:
         self._home = home
         self._next = _Batch()
+        self._unopened: list[tuple[tuple[bytes, ...], Step]] = []  # the calls of `later`
         self._running: _Batch | None = None
+        self._started_at = -inf
         self._timer = trio.CancelScope()  # Setting its deadline is cheaper than waking a task.
         self._jobs: SimpleQueue[_Batch | None] = SimpleQueue()
 
-    def soon(self, *paths: bytes, then: Callable[[], object] | None = None) -> None:
+    def soon(self, *paths: bytes, then: Step | None = None) -> None:
         """Sync these files and folders, and afterwards call `then` in the sync thread."""
         self._next.add(paths, [_Target(path) for path in paths], then)
         self._start_within(_GATHER_SECONDS)
+
+    def later(self, *paths: bytes, then: Step) -> None:
+        """Do as `soon` does, but open the paths only when the batch starts, so no page waits for that.
+
+        Call `open_all` before renaming any of them.
+        """
+        self._unopened.append((paths, then))
+        self._start_within(_GATHER_SECONDS)
+
+    def open_all(self) -> None:
+        """Open the paths that were given to `later`, each of them once."""
+        requests, self._unopened, target = self._unopened, [], cache(_Target)
+        for paths, then in requests:
+            self._next.add(paths, [target(path) for path in paths], then)
 
     def start(self) -> None:
         """Start on all that was asked for so far, as soon as the thread is free."""
@@ -126,7 +144,7 @@ class Syncer:
 
         Given part of a path, such as a message's id, only a request that has it can fail the call.
         """
-        batch = self._next if self._next.requests else self._running
+        batch = self._next if self._has_requests else self._running
         if not batch:
             return
         self.start()
@@ -139,12 +157,12 @@ class Syncer:
 
     @property
     def is_idle(self) -> bool:
-        return not (self._running or self._next.requests)
+        return not (self._running or self._has_requests)
 
     @property
     def is_behind(self) -> bool:
         """Whether so many messages wait for the disk that senders should wait too."""
-        return self._next.steps >= limits.UNSYNCED_MESSAGES
+        return self._next.steps + len(self._unopened) >= limits.UNSYNCED_MESSAGES
 
     async def run(self) -> None:
         # A thread of its own: `to_thread` would add a tenth to a send that waits for the disk.
@@ -158,17 +176,23 @@ class Syncer:
         finally:
             self._jobs.put(None)
 
+    @property
+    def _has_requests(self) -> bool:
+        return bool(self._next.requests or self._unopened)
+
     def _start_within(self, seconds: float) -> None:
         if self._timer.deadline == inf:
-            self._timer.deadline = trio.current_time() + seconds
+            paced = self._started_at + _PACE_SECONDS
+            self._timer.deadline = max(trio.current_time() + seconds, paced)
 
     def _hand_over(self) -> None:
         """Give the next batch to the sync thread, if it is wanted and the thread is free."""
-        if not self._next.requests:
+        if not self._has_requests:
             self._next.is_wanted = False
         elif self._next.is_wanted and not self._running:
+            self.open_all()
             self._running, self._next = self._next, _Batch()
-            self._timer.deadline = inf
+            self._timer.deadline, self._started_at = inf, trio.current_time()
             self._jobs.put(self._running)
 
     def _finished(self, batch: _Batch) -> None:

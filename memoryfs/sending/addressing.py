@@ -212,7 +212,8 @@ class Addressing:
             written_to += listed(given.get("to", ""))
             written_cc = listed(given.get("cc", ""))
         basis.to += self._resolve(sender, written_to)
-        basis.cc += self._resolve(sender, written_cc)
+        if written_cc:
+            basis.cc += self._resolve(sender, written_cc)
         basis.is_for_everyone = EVERYONE in map(str.lower, written_to + written_cc)
         to = dict.fromkeys(basis.to)
         basis.to, basis.cc = list(to), [each for each in dict.fromkeys(basis.cc) if each not in to]

@@ -121,9 +121,11 @@ class DoorbellReader(WaitingReader):
 
     is_listener = True
     _ring: tuple[str, int] | None = None  # the line, and the newest seq that it covers
+    _has_news = False  # whether that line may be out of date
 
     def look_again(self) -> None:
         # Each reader keeps the ring at once, before the first to take it silences the bell.
+        self._has_news = True
         if self.text is None and self.is_ready(False):
             self.on_change()
 
@@ -131,8 +133,9 @@ class DoorbellReader(WaitingReader):
         pager = self.pager
         if not pager.unread and not pager.notices.texts:
             self._ring = None
-        elif pager.verdict().rings:
+        elif (self._has_news or not self._ring) and pager.verdict().rings:
             self._ring = pager.page(), self.services.catalog.last_seq
+        self._has_news = False
         return bool(self._ring)
 
     async def due_text(self) -> Data:
