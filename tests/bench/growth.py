@@ -54,6 +54,10 @@ def time_start(session):
 def time_remount(fs):
     return clocked(lambda: (fs.unmount(), fs.mount()))
 
+def time_mount_after_kill(fs):
+    fs.kill()
+    return clocked(fs.mount)
+
 
 def ended(bench):
     """Everyday work beside 10 ended sessions and beside thousands; searching and purging them."""
@@ -84,11 +88,15 @@ def ended(bench):
         compare("a session's start", [partial(time_start, session) for session in sessions])
         compare("top", [partial(clocked, Survey(Mount(str(fs.mnt))).look) for fs in stores])
 
+        (seconds,) = medians(3, partial(time_mount_after_kill, large))
+        bench.row("mount after the server was killed", seconds, "s", most=2)
+
         large.wait_for_index()
-        for word, hits in ("ticket7", 1), ("batch0", 100):
+        for word, hits in ("ticket7", 1), ("batch0", 100), ("green", many):
             words = "search", word, "--all-boxes", "-n", "100"
-            (seconds,) = medians(bench.rounds, command(large, *words, expect=lines(hits)))
-            bench.row(f"search --all-boxes, {hits} found", seconds * 1000, "ms", most=200)
+            shown = min(hits, 100) + (hits > 100)  # One more line says how many are left out.
+            (seconds,) = medians(bench.rounds, command(large, *words, expect=lines(shown)))
+            bench.row(f"search --all-boxes, {hits:,} found", seconds * 1000, "ms", most=200)
         assert large.count(f"{names[-1]}/search/green") == 1
 
         words = "memoryfs", "purge", "--ended", "--older-than", "90d", "--yes"
