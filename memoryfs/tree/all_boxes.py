@@ -38,7 +38,7 @@ class SearchAll(Folder):
     def lookup(self, name: str, caller: int) -> Node | None:
         if name.startswith("."):  # Tools probe for .git and .ignore.
             return None
-        return _Hits(self._services, query_in(name))
+        return self._services.keep((self, name), lambda: _Hits(self._services, query_in(name)))
 
 
 class ByIdAnywhere(Folder):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from functools import partial
 
 from memoryfs.base.clock import sortable
 from memoryfs.base.refusal import Refusal
@@ -83,7 +84,8 @@ class HistoryFolder(BoxFolder):
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if name in (".json", ".latest"):
-            return VersionList(self.services, self.box, self._path, name == ".latest")
+            make = partial(VersionList, self.services, self.box, self._path, name == ".latest")
+            return self.services.keep((self, name), make)
         row = (
             self.services.find.get(self.box, name[-maildir.ID_LENGTH :]) if name.isascii() else None
         )

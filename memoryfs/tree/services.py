@@ -98,7 +98,10 @@ class Services:
     _nodes: WeakValueDictionary[Hashable, Any] = field(default_factory=WeakValueDictionary)
 
     def keep(self, key: Hashable, make: Callable[[], N]) -> N:
-        """Return the node for `key`, made if need be, so that a name keeps its inode."""
+        """Return the node for `key`, made if need be, so that a name keeps its inode.
+
+        Given another inode, the kernel would look the name up twice, and so repeat any search.
+        """
         node: N | None = self._nodes.get(key)
         if node is None or node.is_spent:
             node = self._nodes[key] = make()

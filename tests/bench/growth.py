@@ -54,6 +54,7 @@ def time_start(session):
 def time_remount(fs):
     return clocked(lambda: (fs.unmount(), fs.mount()))
 
+
 def time_mount_after_kill(fs):
     fs.kill()
     return clocked(fs.mount)
