@@ -121,7 +121,7 @@ class Syncer:
         self._start_within(_GATHER_SECONDS)
 
     def later(self, *paths: bytes, then: Step) -> None:
-        """Do as `soon` does, but open the paths only when the batch starts, so no page waits for that.
+        """Do as `soon` does, but spare the caller opening the paths: the batch does that.
 
         Call `open_all` before renaming any of them.
         """

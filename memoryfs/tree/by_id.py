@@ -22,7 +22,7 @@ from memoryfs.tree.node import Entries, Handle, Node, Symlink
 from memoryfs.tree.one_message import AnswerReader
 from memoryfs.tree.readers import ReaderFile
 from memoryfs.tree.services import Services
-from memoryfs.tree.tasks import Pick, TaskOnBoard, task_file, with_framed
+from memoryfs.tree.tasks import Pick, TaskOnBoard, task_file, task_record, with_framed
 
 
 class WholeMessage(MessageFile):
@@ -181,6 +181,9 @@ class Message(RowFolder):
         "receipts.json": lambda f: Snapshot(
             lambda: json_lines(f.receipts()), f.catch_up_across_boxes
         ),
+        "outcome.json": lambda f: Snapshot(
+            lambda: json_lines([f.outcome()]), f.catch_up_across_boxes
+        ),
         "replies": lambda f: Replies(f.services, f.box, f.row()),
         "thread": lambda f: Symlink(lambda: f"../../by-thread/{thread_name(f.services, f.row())}"),
         "quoted": lambda f: Quoted(f, lambda: [f.row()]),
@@ -195,6 +198,17 @@ class Message(RowFolder):
 
     async def catch_up_across_boxes(self) -> None:
         await self.services.freshness.wait(across_boxes=True)
+
+    def outcome(self) -> Record:
+        """Give all that has come of the message, as of one moment."""
+        services, row = self.services, self.row()
+        replies = services.views.replies(self.box, services.find.versions(row))
+        return {
+            "record": row.record,
+            "receipts": self.receipts(),
+            "replies": [reply.record for reply in replies.rows()],
+            "task": task_record(services, row.id) if row.expects_reply else None,
+        }
 
     def stop_reason(self) -> str:
         reason = self.services.deadlocks.reason_to_stop(self.pager, self.row())

@@ -12,7 +12,7 @@ from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.task_records import LISTED, UNFINISHED, State, Task
-from memoryfs.catalog.rows import Row, id_in
+from memoryfs.catalog.rows import Record, Row, id_in
 from memoryfs.runtime.time_slices import TimeSlice
 from memoryfs.runtime.workers import Data
 from memoryfs.tree import inode_numbers
@@ -203,15 +203,15 @@ class Board(TasksInStates):
         super().__init__(services, box, "tasks", LISTED)
 
 
+def task_record(services: Services, id: str) -> Record | None:
+    task = services.boards.records.get(id)
+    row = task and services.boards.row(task)
+    return services.boards.record(task, row) if task and row else None
+
+
 def task_file(services: Services, id: str) -> Node:
     """Make `by-id/ID/task`, which is empty if the message is no task."""
-
-    def text() -> str:
-        task = services.boards.records.get(id)
-        row = task and services.boards.row(task)
-        return json_lines([services.boards.record(task, row)] if task and row else [])
-
-    return Snapshot(text)
+    return Snapshot(lambda: json_lines(filter(None, [task_record(services, id)])))
 
 
 class TaskOnBoard(BoxFolder):

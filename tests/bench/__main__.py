@@ -10,6 +10,7 @@ import click
 from tests.bench import (
     before_tool,
     clients,
+    floor,
     growth,
     mcp_tools,
     pages,
@@ -26,6 +27,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         peers.peers,
+        floor.floor,
         pages.fanout,
         pages.idle,
         pages.bulk,

@@ -15,7 +15,7 @@ from . import peers, waiting
 from .compose import Draft, checked_key, compose
 from .errors import CannotLook, NotFound, Refused, TimedOut, outlast
 from .files import Alarms, Claim, Folder, utf8, write_all
-from .records import Message, Peer, Receipt, Record, Task, bare_id
+from .records import Message, Outcome, Peer, Receipt, Record, Task, bare_id
 
 _QUERY_BYTES = 1024  # A query is a folder's name, and FUSE passes none that is longer.
 
@@ -251,6 +251,11 @@ class Box(Folder):
     def receipts(self, id: str) -> list[Receipt]:
         """List how far each recipient has got with a message that this box sent."""
         return [json.loads(line) for line in self._by_id(id, "receipts.json").splitlines()]
+
+    def outcome(self, id: str) -> Outcome:
+        """Return a sent message's record, receipts, replies and task, all as of one moment."""
+        outcome: Outcome = json.loads(self._by_id(id, "outcome.json"))
+        return outcome
 
     def warnings(self, id: str) -> list[str]:
         """List the warnings about a sent message: who will not read it soon, for instance."""

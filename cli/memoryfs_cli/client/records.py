@@ -68,6 +68,15 @@ class Receipt(TypedDict):
     blocked_on: NotRequired[str]
 
 
+class Outcome(TypedDict):
+    """All that has come of a sent message, as of one moment."""
+
+    record: Record
+    receipts: list[Receipt]
+    replies: list[Record]  # to any version, oldest first
+    task: Task | None
+
+
 class Peer(TypedDict):
     """A box that mail can go to, as `who.json` describes it."""
 

@@ -42,14 +42,9 @@ class Question:
         self.seen_alive: set[str] = set()
 
     def look(self) -> None:
-        id, self.looked_at = self.record["id"], time.monotonic()
-        # In this order, so that nobody stops owing without the reply being seen.
-        if self.record.get("expect") == "task":
-            self.task = None
-            with suppress(NotFound):  # It may be mail from outside, or have been withdrawn.
-                self.task = self.box.task_record(id)
-        receipts = self.box.receipts(id)
-        self.replies = self.box.records(f"by-id/{id}/replies")[::-1]
+        self.looked_at = time.monotonic()
+        outcome = self.box.outcome(self.record["id"])
+        self.task, self.replies, receipts = outcome["task"], outcome["replies"], outcome["receipts"]
         self.answers = [reply for reply in self.replies if not is_progress(reply)]
         if self.task:  # A late reply closes nothing, but a correction stands for the one that did.
             closing = self.task["answer"]
@@ -60,7 +55,7 @@ class Question:
         self.seen_alive |= {each["box"] for each in self.owing if each["state"] != "dormant"}
         # Nobody owes a reply to a question that was corrected: they owe it to the correction.
         silent = {each["box"] for each in receipts} - {reply["from"] for reply in self.answers}
-        if silent and not self.owing and (newer := self.box.record(id).get("superseded_by")):
+        if silent and not self.owing and (newer := outcome["record"].get("superseded_by")):
             self.record = self.box.record(newer)
             self.look()
 
