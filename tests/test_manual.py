@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Mount
+from tests.harness import Mount, until
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,7 +43,8 @@ def test_the_readme(newcomer):
     with_files, with_verbs = run_examples(newcomer, "README.md")
     assert "1 unread for bob" in with_files
     assert "\n\nthe build is red\n" in with_files
-    assert [mail["unread"] for mail in newcomer.records("bob/inbox")] == [False]
+    # The loop archives the question after it has replied, in the background.
+    until(lambda: [mail["unread"] for mail in newcomer.records("bob/inbox")] == [False])
     assert "\nIS THE BUILD GREEN?\n" in with_verbs
     assert (newcomer / "ann/memory/habits").read_text() == "we deploy on Fridays\n"
 

@@ -69,8 +69,13 @@ def test_a_restored_home_shows_the_same_and_has_no_live_session(fs, elsewhere):
     file = fs.scratch / "mail.tar.gz"
     terminal, its_end = pty.openpty()
     fs.run("memoryfs", "backup", file, stderr=its_end).check_returncode()
-    assert b"100%" in os.read(terminal, 1 << 16)
-    os.close(terminal), os.close(its_end)
+    os.close(its_end)
+    shown = b""
+    with suppress(OSError):  # EIO is how a terminal ends.
+        while chunk := os.read(terminal, 1 << 16):
+            shown += chunk
+    os.close(terminal)
+    assert b"100%" in shown
     assert file.stat().st_mode & 0o777 == 0o600 and not list(fs.home.glob("snapshot*"))
     unpacking = "mkdir x; cd x; tar -xf ../mail.tar.gz && sha256sum -c --quiet SHA256SUMS && ls"
     unpacked = fs.run("sh", "-c", unpacking)
@@ -99,7 +104,7 @@ def test_a_backup_under_traffic_is_of_one_instant(fs, elsewhere):
     fs.send("alice", "name-0", "in a box that keeps moving")
     for number in range(300):
         fs.drop("carol", outside_mail(Subject=f"old {number}"))
-    stopping, sent = threading.Event(), []
+    stopping, has_dropped, sent = threading.Event(), threading.Event(), []
 
     def talk():
         for number in count():
@@ -114,14 +119,17 @@ def test_a_backup_under_traffic_is_of_one_instant(fs, elsewhere):
     def deliver():
         while not stopping.wait(0.01):
             drop(Home(str(fs.home)), "crew", outside_mail())
+            has_dropped.set()
 
     threads = [threading.Thread(target=each) for each in (talk, deliver)]
     for thread in threads:
         thread.start()
     try:
-        until(lambda: len(sent) > 3)
+        until(lambda: len(sent) > 3 and has_dropped.is_set())
         earlier = len(sent)
         succeed(fs, "backup", "mail.tar.gz")
+        later = len(sent) + 1  # The send that is under way may be in the backup.
+        until(lambda: len(sent) > later)
         assert all(thread.is_alive() for thread in threads)
     finally:
         stopping.set()

@@ -167,7 +167,7 @@ def test_outside_mail_rings_in_a_box_for_which_no_watch_is_left(fs):
             timeout 10 cat mnt/carol/take
         done
         memoryfs doctor || echo 100 > /proc/sys/user/max_inotify_watches
-        sleep 0.6; memoryfs doctor
+        timeout 20 sh -c 'until memoryfs doctor | grep "^ok  *inotify"; do sleep 0.1; done'
     """
     done = fs.run(*apart(), "sh", "-ec", script)
     assert "sysctl fs.inotify.max_user_watches=" in done.stderr

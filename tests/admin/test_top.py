@@ -22,14 +22,23 @@ class Terminal:
     def start(self):
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "memoryfs top; echo status $?; cat")
 
-    def shows(self, pattern, after=""):
-        """Press the keys `after`, and return the screen once it matches."""
+    def shows(self, pattern, after="", where=lambda screen: True):
+        """Press the keys `after`, and return the first screen that matches and fulfils `where`.
+
+        A screen is drawn in parts, so all that must hold of it has to be waited for.
+        """
+
+        def matching():
+            screen = self.tmux("capture-pane", "-p")
+            return re.search(pattern, screen, re.MULTILINE) and where(screen) and screen
+
         self.tmux("send-keys", *after.split())
         try:
-            until(lambda: re.search(pattern, self.tmux("capture-pane", "-p"), re.MULTILINE), 20)
+            return until(matching, 20)
         except AssertionError:
-            pytest.fail(f"no {pattern!r} in:\n{self.tmux('capture-pane', '-p')}")
-        return self.tmux("capture-pane", "-p")
+            pytest.fail(
+                f"no screen as wanted, with {pattern!r}:\n{self.tmux('capture-pane', '-p')}"
+            )
 
 
 @pytest.fixture
@@ -55,14 +64,18 @@ def test_it_opens_boxes_and_threads_shows_text_as_text_and_marks_nothing(fs, top
     ctl(fs, "bob", f"state blocked\nabout {markup}")
     before = [cat(fs, f"{box}/events") for box in ("alice", "bob", "carol")]
     top.start()
-    screen = top.shows(r"^\d+s +alice +→ +carol +unread +\[red")
-    assert screen.count(markup) == 4  # bob's line, the wait, the question and its answer
-    assert re.search(r"\x1b\[7m.*blocked +bob", top.tmux("capture-pane", "-ep").splitlines()[1])
+    # The markup is in bob's line, the wait, the question and its answer.
+    top.shows(r"^\d+s +alice +→ +carol +unread +\[red", where=lambda s: s.count(markup) == 4)
+    cursor = re.compile(r"\x1b\[7m.*blocked +bob")
+    until(lambda: cursor.search(top.tmux("capture-pane", "-ep").splitlines()[1]))
     top.shows(
         rf"bob: blocked(.|\n)*^\d+s +alice +→ +bob,carol +\? +{re.escape(markup)}", after="Enter"
     )
-    screen = top.shows("Thread in bob: 2 of 2", after="Enter")
-    assert f"\nend {markup}" in screen and "From: alice" in screen
+    top.shows(
+        "Thread in bob: 2 of 2",
+        after="Enter",
+        where=lambda s: f"\nend {markup}" in s and "From: alice" in s,
+    )
     top.shows("bob: blocked", after="Escape")
     top.shows("Team: 3", after="Escape")
     top.shows("Thread in alice", after="Tab Tab Enter")
@@ -76,13 +89,13 @@ def test_it_scrolls_a_hundred_boxes_and_outlasts_a_crash(fs, top):
     for number in range(97):
         (fs / f"worker-{number:02}").mkdir()
     top.start()
-    assert "Latest mail" in top.shows("Team: 100")
+    top.shows("Team: 100", where=lambda s: "Latest mail" in s)
     top.shows("^worker-96", after="End")
     fs.kill()
     top.shows("Not up to date: .* is not mounted")
     fs.mount()
     fs.send("alice", "worker-96", "back again")
-    assert "Not up to date" not in top.shows("alice +→ +worker-96 +back again")
+    top.shows("alice +→ +worker-96 +back again", where=lambda s: "Not up to date" not in s)
     top.shows("worker-96: unknown", after="Enter")  # The cursor went along to the top.
 
 
@@ -134,8 +147,8 @@ def test_the_morning_after(fs, top):
     top.shows("Needs you: 2", after="Enter")
 
     top.shows("Show only", after="/")
-    screen = top.shows("Team: .* 1 with", after=f"{' '.join(worker.box)} Space b u s y Enter")
-    assert "billing" not in screen
+    typed = f"{' '.join(worker.box)} Space b u s y Enter"
+    top.shows("Team: .* 1 with", after=typed, where=lambda s: "billing" not in s)
     top.shows(f"Write to {worker.box}", after="w")
     top.shows("Sent to", after="G o Enter")
     assert night.boxes["shop"][1].records()[0]["operator"]

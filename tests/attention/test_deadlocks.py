@@ -1,25 +1,19 @@
 import errno
 import os
 from itertools import pairwise
-from subprocess import PIPE
 
 import pytest
 
-from tests.harness import until
+from tests.support.tools import reader
 
 QUESTION = "Expect: reply\n\nwhy?\n"
-
-
-def wait_for_answer(fs, box, id):
-    return fs.spawn("cat", fs / box / "by-id" / id / "answer", stdout=PIPE, stderr=PIPE, text=True)
 
 
 @pytest.mark.parametrize("ring", [["ann", "ben"], ["ann", "ben", "cy"]])
 def test_cat_ends_when_a_ring_of_questions_closes(fs, ring):
     fs.sh(f"mkdir {' '.join(ring)}")
     ids = [fs.send(box, peer, QUESTION) for box, peer in pairwise(ring)]
-    cats = [wait_for_answer(fs, box, id) for box, id in zip(ring, ids, strict=False)]
-    until(lambda: all(".answer" in fs.sh(f"ls -l /proc/{cat.pid}/fd") for cat in cats))
+    cats = [reader(fs, f"{box}/by-id/{id}/answer") for box, id in zip(ring, ids, strict=False)]
     back = fs.send(ring[-1], "ann", QUESTION)
     assert "deadlock" in cats[0].communicate(timeout=10)[1]
     (line,) = (fs / "ann/errors").read_text().splitlines()

@@ -53,7 +53,7 @@ def test_each_fault_of_a_handler_costs_one_error_and_the_loop_goes_on(fs, alice,
         esac""",
     )
     expected = {
-        "hangs": ("error", "timed out after 1 s"),
+        "hangs": ("error", "timed out after 5 s"),
         "floods": ("error", "more than 8 MiB"),
         "fails": ("error", "status 7.\n\nhalf"),
         "dies": ("error", "signal 9"),
@@ -63,7 +63,8 @@ def test_each_fault_of_a_handler_costs_one_error_and_the_loop_goes_on(fs, alice,
         "litters": ("done", "bye"),
     }
     asked = {name: alice.box.send("bob", "long\n" * 30_000, subject=name) for name in expected}
-    done = bob.run(f"message loop --once --quiet --timeout 1 --on-error keep -- {handler}")
+    # The limit holds for every handler, and only the one that hangs may reach it.
+    done = bob.run(f"message loop --once --quiet --timeout 5 --on-error keep -- {handler}")
     assert (done.returncode, done.stderr) == (0, "")
     got = answers(alice)
     for name, (status, words) in expected.items():

@@ -91,11 +91,12 @@ def test_held_mail(fs, alice, bob):
     for bad in "--in ''", "--in soon", "--at 2001-01-01", "--after ''", "--after zzzzzzzzzz":
         alice.fails(1, f"message send bob hello {bad}")
     alice.fails(2, "message send bob hello --in 1m --at 2099-01-01")
-    in_an_hour = time.strftime("%Y-%m-%dT%H:%M", time.gmtime(time.time() + 3600))
+    now = time.time()
+    in_an_hour = time.strftime("%Y-%m-%dT%H:%M", time.gmtime(now + 3600))
     later = alice(f"message send bob later --at {in_an_hour}", env={"TZ": "WEST+2"}).strip()
     never = alice("message send bob never --in 20m").strip()
     held = {record["id"]: record for record in alice.json("message list --held")}
-    in_utc = time.strftime("%Y-%m-%dT%H", time.gmtime(time.time() + 3 * 3600))
+    in_utc = time.strftime("%Y-%m-%dT%H", time.gmtime(now + 3 * 3600))
     assert held.keys() == {later, never} and held[later]["hold_until"].startswith(in_utc)
     assert bob.bodies() == []
     alice(f"message withdraw {never}")

@@ -3,9 +3,11 @@
 import json
 import os
 import pty
+import re
 import shlex
 import termios
 from contextlib import suppress
+from pathlib import Path
 from subprocess import PIPE
 
 from memoryfs_cli.client import Box
@@ -45,7 +47,8 @@ class User:
     def listen(self, line, listeners=1, **options):
         """Start a command, and return once it is listening."""
         process = self.start(line, **options)
-        until(lambda: self.box.status()["listening"] >= listeners)
+        # The count alone will not do: a monitor counts twice for a moment after each page.
+        until(lambda: is_listening(process) and self.box.status()["listening"] >= listeners)
         return process
 
     def bodies(self, folder="inbox"):
@@ -71,6 +74,14 @@ class Terminal:
         os.close(screen)
         self.status = process.wait()
         return shown.decode().replace("\r\n", "\n")
+
+
+def is_listening(process):
+    """Whether the process has one of a box's files for listeners open."""
+    with suppress(FileNotFoundError):  # It closed a file meanwhile.
+        paths = map(os.readlink, Path(f"/proc/{process.pid}/fd").iterdir())
+        return any(re.search(r"/mnt/[^/]+/\.?(doorbell|take|job)\b", path) for path in paths)
+    return False
 
 
 def finish(process):

@@ -37,7 +37,7 @@ def test_a_resting_box_has_no_watch_and_still_shows_all_its_mail(fs):
     fs.configure(f'[wake.{woken.box}]\ncommand = "touch {fs.scratch}/woken"')
     listener = fs.spawn("cat", fs / heard.box / "doorbell", stdout=subprocess.PIPE)
     until(lambda: watches(fs) == before + 12)
-    assert not (fs.home / "boxes" / quiet.box / ".Memory").exists()
+    until(lambda: not (fs.home / "boxes" / quiet.box / ".Memory").exists())
     fs.drop(heard.box, OUTSIDE % 0)
     assert b"1 unread" in listener.communicate(timeout=10)[0]
 

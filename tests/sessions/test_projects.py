@@ -13,7 +13,7 @@ from tests.support.agent import Agent, members, status
 
 FUNCTIONS = """set -e
 export GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL}=a
-commit() { git -C $1 commit -q --allow-empty -m $RANDOM$1; }
+commit() { git -C $1 commit -q --allow-empty -m $(</proc/sys/kernel/random/uuid); }
 new() { git init -q $1; commit $1; commit $1; }
 clone() { git clone -q "${@:4}" file://$PWD/$1 $2; git -C $2 remote set-url origin $3; }
 """

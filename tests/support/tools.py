@@ -4,6 +4,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import uuid
@@ -144,11 +145,26 @@ def waits(process):
         return any(sleeps_on_mount(Path(f"/proc/{pid}")) for pid in family(process.pid))
 
 
+def waits_for_good(fs, process):
+    """Whether it sleeps in a request that the server holds, and not in one such as `fstat`."""
+
+    def naps():
+        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in family(process.pid))
+        return [re.search(r"\nvoluntary_ctxt_switches:.*", text)[0] for text in statuses]
+
+    with contextlib.suppress(OSError):
+        before = naps()
+        if waits(process):
+            os.statvfs(fs.mnt)  # The server comes to this after the process's own request.
+            return waits(process) and naps() == before
+    return False
+
+
 def reader(fs, path, command=("cat",)):
     """Start a program that reads a blocking file, and return it once it waits."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     process = fs.spawn(*command, fs / path, **pipes)
-    until(lambda: waits(process) or process.poll() is not None)
+    until(lambda: waits_for_good(fs, process) or process.poll() is not None)
     assert process.poll() is None, process.communicate()
     return process
 

@@ -81,6 +81,8 @@ def test_a_block_reaches_the_asker_the_wait_and_the_operators_wake(fs):
     until(lambda: "on a question to the user" in woken(fs)[-1])
     worker.hook("Stop", hook_event_name="StopFailure", error="rate_limit")
     until(lambda: "on an API error (rate_limit)" in woken(fs)[-1])
+    # A run that an unmount cuts short is repeated at the next mount.
+    until(lambda: not list(fs.home.glob("state/wake-*.running")))
     status = fs.scratch / f".claude/sessions/{worker.process.pid}.json"
     status.parent.mkdir(parents=True)
     status.write_text(json.dumps({"status": "idle"}))

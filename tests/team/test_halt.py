@@ -128,15 +128,17 @@ def test_a_halted_conversation_is_still_halted_when_it_is_resumed(fs):
 
 
 def test_hooks_do_not_wait_for_a_server_that_the_watchdog_finds_silent(fs):
-    fs.unmount()
-    admin(fs, "mount")  # This way has a watchdog.
-    holder, other, pid = Agent(fs).start(), Agent(fs).start(), fs.pid
+    holder, other = Agent(fs).start(), Agent(fs).start()
     fs.sh(f"echo reserve a > {holder.box}/ctl")
-    mark = fs.home / f"state/silent-{pid}"
+    mark = fs.home / f"state/silent-{fs.pid}"
     mark.touch()
     assert not edit(other, "a")  # It did not ask the mount, which would deny this.
     mark.unlink()
 
+    fs.unmount()
+    admin(fs, "mount")  # This way has a watchdog, which might have removed the mark above.
+    pid = fs.pid
+    mark = fs.home / f"state/silent-{pid}"
     os.kill(pid, signal.SIGSTOP)
     try:
         until(mark.exists)
