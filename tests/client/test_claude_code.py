@@ -147,7 +147,7 @@ def test_mail_in_a_refused_request_is_there_for_the_seats_next_session(claude, f
     claude.run("-p", script.prompt, seat="bob", status=1)
 
     assert "the build is red" in script.requests[0].text
-    assert '"delivered"' in (fs / f"alice/by-id/{id}/receipts.json").read_text()
+    until(lambda: '"delivered"' in (fs / f"alice/by-id/{id}/receipts.json").read_text())
     assert re.search("Unread: 1.*the build is red", claude.ask(seat="bob")[0].text, re.S)
 
 
@@ -175,6 +175,7 @@ def test_mailbox_is_set_although_the_monitor_starts_before_the_box_is_known(clau
     assert claude.tell(box, bash("printenv MAILBOX"))[-1].results == [(False, str(fs / box))]
 
 
+@pytest.mark.timeout(300)  # The prompt comes at the next full minute.
 def test_a_scheduled_prompt_does_not_lift_the_loop_guard(claude, fs):
     fs.configure("turn_limit = 1")
     box = claude.open()

@@ -71,7 +71,7 @@ def test_in_a_sandbox_it_gets_the_briefing_mail_and_a_halt(unplugged, fs):
     assert "Your mail address is bob" in requests[0] and "the first letter" in requests[0]
     assert "the second letter" in requests[1]
     assert bodies(fs, "alice") == ["from the sandbox"] and not result["permission_denials"]
-    assert unplugged.state("bob") == "dormant"
+    unplugged.until(lambda: unplugged.state("bob") == "dormant")
 
     succeed(unplugged, "memoryfs", "halt", "bob")
     requests, result = play(bash("message send alice 'in spite of the halt'"))

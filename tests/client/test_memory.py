@@ -7,7 +7,8 @@ import pytest
 
 from tests.client.mock_api import bash, tool
 from tests.harness import until
-from tests.support.recall import mount_with_model, status
+from tests.search.patience import patient
+from tests.support.recall import ask, mount_with_model, status
 
 DECISION = "We chose SQLite over Postgres as the database because ops cannot run another server."
 REWORDED = "remind me why our storage engine is sqlite rather than postgresql"
@@ -17,7 +18,7 @@ MAILED = "Agreed: failed webhooks are retried five times, with exponential backo
 
 @pytest.fixture
 def fs():
-    with mount_with_model() as mount:
+    with patient(mount_with_model()) as mount:
         yield mount
         mount.verify()
 
@@ -51,7 +52,8 @@ def test_a_moved_repository_keeps_its_briefing_its_hints_and_its_mail(claude, fs
     assert HINT not in last.text
 
     # A hook does not wait for a slow model, so on a busy machine the hint comes after a tool call.
-    script = claude.script(bash("sleep 1"))
+    # This question takes its turn after the hook's, so the hint is found by then.
+    script = claude.script(lambda: ask(fs, "web-shop", REWORDED) and bash("sleep 1"))
     script.prompt = REWORDED
     claude.run("-p", REWORDED)
     assert re.search(rf"{HINT}.*\n/.*/db\.md: We chose SQLite", script.requests[-1].text)

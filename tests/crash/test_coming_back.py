@@ -162,6 +162,8 @@ def test_a_ruined_cache_is_rebuilt_to_the_same_tree(fs):
 def test_the_cache_can_be_deleted_under_a_running_server(fs):
     fill(fs)
     found(fs)
+    # `rmtree` fails if an index makes or removes a file meanwhile.
+    until(lambda: not json.loads((fs / ".status").read_text())["index_backlog"], 60)
     shutil.rmtree(fs.home / "cache")
     id = fs.send("alice", "bob", "deploy again")
     control(fs, "bob", f"tag +todo {id}")

@@ -11,6 +11,7 @@ import pytest
 from memoryfs.base import limits
 from tests.crash.tools import body, control, everything, faults, files_in, holders_of, ids
 from tests.harness import until
+from tests.support.recall import status
 from tests.support.tools import last_error, ls, needs, opened, outside_mail, refused, ring
 
 
@@ -22,8 +23,11 @@ def small_disk(fs):
     fs.home.mkdir()
     if fs.run("mount", "-t", "tmpfs", "-o", "size=16m", "small", fs.home).returncode:
         pytest.skip("needs the right to mount a tmpfs")
+    fs.expect_log("cannot index.*(disk is full|[Nn]o space left)")
 
     def fill(leaving=0):
+        if fs.running:  # Indexing would take some of the room that is left, or give some back.
+            until(lambda: not status(fs)["index_backlog"], 60)
         with contextlib.suppress(OSError), open(fs.home / "filler", "ab", buffering=0) as filler:
             while filler.write(bytes(1 << 16)):
                 pass
@@ -146,9 +150,10 @@ def test_when_the_disk_falls_far_behind_senders_wait(fs, meddler):
 def test_a_failed_sync_gives_no_id_and_a_retry_no_duplicate(fs, meddler):
     fs.expect_log("cannot sync")
     text = "To: bob\nMessage-ID: <once@test>\n\nonce"
-    with meddler.ordering("fail-syncs"), refused("EIO"):
-        fs.send("alice", "m.eml", text)
-    assert len(os.listdir(fs.home / "queue")) == 1
+    with meddler.ordering("fail-syncs"):
+        with refused("EIO"):
+            fs.send("alice", "m.eml", text)
+        assert len(os.listdir(fs.home / "queue")) == 1
     assert [fs.send("alice", "m.eml", text)] == ids(fs, "bob/inbox")
 
 

@@ -7,11 +7,12 @@ import os
 import shutil
 from dataclasses import dataclass, field
 
-from hypothesis import HealthCheck, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from tests.crash.tools import boxes, control, everything, faults, files_in, ids, request
+from tests.formats.inputs import quick
 from tests.harness import Mount
 from tests.support.tools import cat, given, held, id_of, ls, opened, refused
 
@@ -305,11 +306,8 @@ class Office(RuleBasedStateMachine):
 
 TestOffice = Office.TestCase
 TestOffice.settings = settings(
+    quick,
     max_examples=int(os.environ.get("EXAMPLES", 7)),
     stateful_step_count=25,
-    derandomize=True,
-    database=None,
-    deadline=None,
     phases=["generate"],  # Each try is a mount of its own, so shrinking would take many minutes.
-    suppress_health_check=list(HealthCheck),
 )

@@ -28,6 +28,10 @@ class Load:
         self.texts, self.corrected, self.archived, self.notes = {}, set(), set(), []
         self.cut_off = 0
 
+    @property
+    def has_met_every_case(self):
+        return bool(self.cut_off and self.archived and self.corrected and self.notes)
+
     def repeat(self, job):
         for number in count():
             if self.over.wait(0.002):
@@ -84,7 +88,10 @@ def test_nothing_acknowledged_is_lost_or_doubled(supervised, first):
     with ThreadPoolExecutor(len(jobs)) as pool, contextlib.ExitStack() as stack:
         stack.callback(load.over.set)
         running = [pool.submit(load.repeat, job) for job in jobs]
-        for _ in range(min(KILLS_PER_HOME, KILLS - first)):
+        least = min(KILLS_PER_HOME, KILLS - first)
+        for kills in range(least + KILLS_PER_HOME):
+            if kills >= least and load.has_met_every_case:  # A kill may fall between two calls.
+                break
             time.sleep(dice.uniform(0.02, 0.3))  # long enough to cross a commit of the catalog
             crash_supervised(fs)
     for job in running:
@@ -92,7 +99,7 @@ def test_nothing_acknowledged_is_lost_or_doubled(supervised, first):
     until(lambda: server_pid(fs))
     print(f"{len(load.texts)} messages, {len(load.notes)} saves, {load.cut_off} calls cut off")
 
-    assert load.cut_off and load.archived and load.corrected and load.notes
+    assert load.has_met_every_case
     current = Counter(load.texts.keys() - load.corrected)
     assert Counter(ids(fs, "alice/sent")) == Counter(ids(fs, "carol/unread")) == current
     assert Counter(ids(fs, "bob/inbox") + ids(fs, "bob/archive")) == current

@@ -72,6 +72,7 @@ def test_hooks_bring_the_briefing_mail_hints_tasks_and_a_halt(fs):
 
     until(lambda: not json.loads((fs / ".status").read_text())["index_backlog"])
     hint = bob.hook("UserPromptSubmit", prompt="when does the staging database password rotate?")
+    hint = hint or until(lambda: bob.hook("PostToolBatch"), 60)  # if that hook could not wait
     assert f"{fs.mnt}/bob/project/rotation.md" in hint
     fs.send("alice", "bob", "first letter")
     assert "first letter" in bob.hook("PostToolBatch")
@@ -135,7 +136,7 @@ def test_no_json_reaches_beyond_the_box(fs):
 
     said = bob.forge("SessionStart", claims, cwd=folder, source="clear")
     assert "Your mail address is bob" in said
-    for name in PAYLOADS.keys() - {"SessionEnd"}:
+    for name in sorted(PAYLOADS.keys() - {"SessionEnd"}):
         said += bob.forge(name, claims, cwd=folder, prompt="hostsecret", reason="clear")
     said += bob.run("cat project/* global/* recall/hostsecret .session; echo x > global/new")
     said += bob.run("echo 'reserve src' > ctl; cat reserved")

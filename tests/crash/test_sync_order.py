@@ -152,7 +152,8 @@ def test_a_box_that_is_renamed_before_its_sync_is_still_synced(fs):
         (fs / "bob").rename(fs / "robert")
     trace.end()
     answered = trace.first(rf'^writev\(\d+</dev/fuse.*"{sending.result()}\\n"')
-    assert trace.synced("/robert/new", trace.first("^link.*/bob/new/"), answered)
+    # The trace has the name that the folder bore when its sync began.
+    assert trace.synced("/(bob|robert)/new", trace.first("^link.*/bob/new/"), answered)
 
 
 @pytest.mark.parametrize("area", ["drafts", "memory"])

@@ -4,6 +4,12 @@ import os
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+# Hypothesis also draws the literals of our modules that are loaded. Even with `derandomize`, the
+# examples would then depend on which tests have run before in this process.
+assert callable(providers._get_local_constants)
+providers._get_local_constants = lambda: providers._local_constants
 
 quick = settings(
     max_examples=int(os.environ.get("EXAMPLES", 60)),

@@ -1,8 +1,11 @@
 import os
+import time
 
 import pytest
 import trio
+import trio.testing
 
+from memoryfs.runtime.keeper import GRACE_SECONDS
 from memoryfs.runtime.runner import Runner, append_to_log
 from memoryfs.triggers.wake_table import entry_for
 
@@ -47,13 +50,22 @@ async def test_a_program_that_ignores_sigterm_is_killed(nursery, tmp_path, mock_
         script = f"trap '' TERM; echo $$ > {ready}; exec sleep 600"
         outcomes.append(await Runner(nursery).run(["sh", "-c", script], os.environ, 300))
 
+    async def until(predicate):  # The clock stands still, as the program takes real time.
+        deadline = time.monotonic() + 30
+        while not predicate():
+            assert time.monotonic() < deadline
+            await trio.testing.wait_all_tasks_blocked(0.05)
+
+    def next_timer():
+        return trio.lowlevel.current_statistics().seconds_to_next_deadline
+
     nursery.start_soon(run)
-    while not (ready.exists() and ready.read_text()):
-        await trio.lowlevel.checkpoint()
-    mock_clock.autojump_threshold = 0.05
-    await trio.sleep(301)
+    await until(lambda: ready.exists() and ready.read_text() and next_timer() == 300)
+    mock_clock.jump(300)
+    await until(lambda: next_timer() == GRACE_SECONDS)
     assert os.path.exists(process := f"/proc/{ready.read_text().strip()}")
-    await trio.sleep(10)
+    mock_clock.jump(GRACE_SECONDS)
+    await until(lambda: outcomes)
 
     assert not os.path.exists(process)
     assert outcomes[0].fault == "was stopped after 300 s"

@@ -2,7 +2,7 @@
 
 import random
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from memoryfs.search.recall.documents import Document
@@ -10,6 +10,7 @@ from memoryfs.search.recall.questions import Question, Scope
 from memoryfs.search.recall.ranker import Ranker
 from memoryfs.search.recall.terms import terms_of
 from memoryfs.search.recall.writer import Writer
+from tests.formats.inputs import quick
 
 
 def save(writer, folder, id, text, box=1, stamp=0):
@@ -22,7 +23,7 @@ def test_any_text_is_cut_without_loss_and_found_by_each_of_its_terms(tmp_path):
     writer, ranker = Writer(str(tmp_path)), Ranker(str(tmp_path))
     pieces = st.text('ab Z_9é数据-"*\n', min_size=1, max_size=12)
 
-    @settings(max_examples=60, derandomize=True, deadline=None)
+    @quick
     @given(st.lists(st.tuples(pieces, st.sampled_from([1, 1, 90])), max_size=6))
     def check(parts):
         text = " ".join(piece * times for piece, times in parts)

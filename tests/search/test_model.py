@@ -10,6 +10,7 @@ import trio.testing
 
 from memoryfs.search.recall.child import IDLE_SECONDS, Child
 from tests.harness import real_model, until
+from tests.search.patience import patient
 from tests.support.recall import ask, ids, mount_with_model, process_of, status
 
 QUESTION = "which pet is unwell"  # It shares no word with its answer.
@@ -22,7 +23,7 @@ def doctor(fs):
 
 
 def test_the_first_question_ranks_by_meaning_in_a_small_process_of_low_priority():
-    with mount_with_model() as fs:
+    with patient(mount_with_model()) as fs:
         fs.sh("mkdir alice bob")
         assert status(fs)["recall"] == "meaning" and not process_of(fs, "Embedder")
         answer = fs.send("alice", "bob", "My dog has a fever\n")
@@ -52,7 +53,7 @@ def test_the_first_question_ranks_by_meaning_in_a_small_process_of_low_priority(
 
 
 def test_a_missing_corrupt_or_changed_model_falls_back_to_words_and_heals():
-    with mount_with_model() as fs:
+    with patient(mount_with_model()) as fs:
         fs.expect_log("recall ranks by words: the model .* is corrupt")
         fs.sh("mkdir alice bob")
         answer = fs.send("alice", "bob", "My dog has a fever\n")

@@ -134,6 +134,7 @@ def test_large_and_binary_texts_are_bounded(fs):
     (fs / "bob/memory/logo.png").write_bytes(b"\x89PNG\0\0 hidden " + bytes(range(256)) * 4000)
     (fs / "bob/memory/diary").write_text("first\n" + "filler words\n" * 200_000 + "lastly\n")
     log = fs.send("alice", "bob", "crash log\n" + "x" * 100_000 + "\nGET /index\n" * 700_000)
+    until(lambda: not status(fs)["index_backlog"], 60)  # No question waits for so much text.
     assert ids(fs, "bob", "crash") == [log]
     assert ask(fs, "bob", "hidden") == []
     assert [hit["path"] for hit in ask(fs, "bob", "logo")] == ["/memory/logo.png"]

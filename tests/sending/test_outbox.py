@@ -305,7 +305,7 @@ def test_a_killed_writer_sends_nothing_and_leaves_a_draft(fs):
 def test_the_text_of_a_killed_child_goes_to_drafts(fs, shell):
     for count, command in enumerate(
         (
-            "timeout 0.5 sh -c 'echo stump; exec sleep 30'",
+            "timeout 3 sh -c 'echo stump; exec sleep 30'",
             "sh -c 'echo stump; kill -9 $$'",
             "{ sh -c 'echo stump; kill $$'; true; }",
         ),

@@ -12,7 +12,7 @@ export MEMORYFS_HOME={home}
 shift
 case $(wc -l < ~/calls) in
 1) head -c -5 | "$@"; exit 255 ;;
-2) "$@"; exit 255 ;;
+2) until [ -e ~/go ]; do sleep 0.01; done; "$@"; exit 255 ;;
 *) exec "$@" ;;
 esac
 """
@@ -30,6 +30,7 @@ def test_broken_connections_lose_nothing_and_double_nothing(fs):
         id = fs.send("alice", "dana@far.test,nobody@far.test", "all of the text\n")
         assert f"{id} is delayed" in until(lambda: cat(fs, "alice/next"), 30)
         assert bodies(far, "dana") == []
+        (fs.scratch / "go").touch()
         assert "all of the text" in cat(far, "dana/take")
         fs.kill()
         fs.mount()

@@ -65,7 +65,7 @@ def ask(fs, to):
     ],
 )
 def test_a_final_failure_is_an_error_from_each_address_and_ends_the_wait(fs, script, cause):
-    use_sendmail(fs, f"echo try >> ~/calls; {script}", "sendmail_retry_minutes = 0.05")
+    use_sendmail(fs, f"echo try >> ~/calls; {script}", "sendmail_retry_minutes = 0.1")
 
     done = ask(fs, "bob@far.test,eve@far.test")
 

@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 import tomllib
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def wake(fs, *arguments):
 def lines(fs, name, count):
     """The lines of a file in the user's home folder, once it has that many."""
     path = fs.scratch / name
-    until(lambda: path.exists() and path.read_text().count("\n") >= count)
+    until(lambda: path.exists() and path.read_text().count("\n") >= count, 30)
     return path.read_text().splitlines()
 
 
@@ -147,7 +148,7 @@ def test_a_run_that_outlives_a_crash_is_not_overlapped_and_may_still_write(fs):
 
 
 def test_the_timeout_holds_with_no_server_left(fs):
-    wake(fs, "bob", "--command", "trap '' TERM; sleep 60 & echo $! > pid; wait", "--timeout", "2")
+    wake(fs, "bob", "--command", "trap '' TERM; sleep 60 & echo $! > pid; wait", "--timeout", "4")
     fs.send("alice", "bob", "hello")
     (pid,) = lines(fs, "pid", 1)
 
@@ -243,16 +244,19 @@ def test_a_wake_moves_with_its_box_and_is_cleared_under_the_new_name(fs):
 def test_a_command_that_fails_hangs_or_floods_is_one_line_in_the_log(fs):
     fs.configure(r"""
         wake.alice.command = "printf 'no\\377\\nluck' >&2; exit 3"
-        wake.bob = {command = "sleep 600 & echo $! > child; yes", timeout = 0.3}
+        wake.bob = {command = "sleep 600 & echo $! > child; yes", timeout = 4}
         wake.carol = {comand = "true"}
     """)
     ids = [fs.send("carol", box, "hello") for box in ("alice", "bob")]
 
-    *ignored, failed, stopped = until(lambda: "stopped" in (log := failures(fs, 3))[-1] and log)
+    def lines_of(box):
+        return [line for line in failures(fs, 1) if line.split()[1] == box]
 
-    assert "carol: its entry in config.toml is ignored: 'comand'" in ignored[0]
+    (failed,), (stopped,) = (until(partial(lines_of, box), 30) for box in ("alice", "bob"))
+
+    assert "carol: its entry in config.toml is ignored: 'comand'" in failures(fs, 3)[0]
     assert failed.endswith(f"alice {ids[0]}: the command exited with status 3: no\ufffd luck")
-    assert f"bob {ids[1]}: the command was stopped after 0.3 s: y y" in stopped
+    assert f"bob {ids[1]}: the command was stopped after 4 s: y y" in stopped
     until(lambda: has_ended(lines(fs, "child", 1)[0]))
     assert len(fs.records("bob/unread")) == 1
     fired = fs.run("memoryfs", "wake", "alice", "--fire")
@@ -264,10 +268,11 @@ def test_what_a_command_leaves_running_goes_on_and_an_unmount_ends_a_run(fs):
     wake(fs, "bob", "--command", "echo $$ > pid; exec sleep 600", "--timeout", "1h")
     fs.send("carol", "alice,bob", "hello")
     assert lines(fs, "child", 1) == ["alive"]
+    (pid,) = lines(fs, "pid", 1)
 
     fs.unmount()
 
-    assert has_ended(lines(fs, "pid", 1)[0])
+    assert has_ended(pid)
     assert fs.run("memoryfs", "wake", "bob", "--fire").returncode == 2
 
 
@@ -384,7 +389,7 @@ def test_a_webhook_that_is_down_slow_or_redirecting_is_a_line_without_the_key(fs
         deaf.bind(("127.0.0.1", 0))
         cases = {
             "down": (f"http://127.0.0.1:{deaf.getsockname()[1]}/{KEY}", "key", "ConnectError"),
-            "slow": (f"{site.url}/slow", "key", "no answer in 2 s"),
+            "slow": (f"{site.url}/slow", "key", "no answer in 5 s"),
             "moved": (f"{site.url}/307", "key", "307; redirects are not followed"),
             "broken": (f"{site.url}/500", "key", "answered 500"),
             "torn": (f"{site.url}/200", "torn", "must hold one word"),
@@ -392,7 +397,7 @@ def test_a_webhook_that_is_down_slow_or_redirecting_is_a_line_without_the_key(fs
         }
         fs.configure(
             "".join(
-                f"wake.{box} = {{webhook = '{url}', key_file = '~/{key}', timeout = 2}}\n"
+                f"wake.{box} = {{webhook = '{url}', key_file = '~/{key}', timeout = 5}}\n"
                 for box, (url, key, _) in cases.items()
             )
         )
