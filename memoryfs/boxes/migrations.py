@@ -106,6 +106,8 @@ CREATE INDEX members_by_member ON members (member);
 _DONE_TASKS_BY_TIME = """
 CREATE INDEX tasks_done ON tasks (board, changed) WHERE state = 'done';
 """
+# A conversation has a row for each time that it was resumed, and this has them in order.
+_SESSIONS_BY_ID = "CREATE INDEX sessions_by_id ON sessions (id);"
 
 _STEPS = [
     _FORMAT_1,
@@ -117,6 +119,7 @@ _STEPS = [
     _TASKS_AND_HOLDS,
     _INDEXES_FOR_MANY_BOXES,
     _DONE_TASKS_BY_TIME,
+    _SESSIONS_BY_ID,
 ]
 VERSION = len(_STEPS)
 

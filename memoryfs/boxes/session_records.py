@@ -59,10 +59,10 @@ class SessionRecords:
         return self._where("live = 1")
 
     def latest(self, id: str) -> Session | None:
-        return next(iter(self._where("id = ?", id)), None)
+        return next(iter(self._where("id = ?", id, most=1)), None)
 
     def latest_in(self, process: Process) -> Session | None:
-        return next(iter(self._where("pid AND pid = ? AND born = ?", *process)), None)
+        return next(iter(self._where("pid AND pid = ? AND born = ?", *process, most=1)), None)
 
     def has_address(self, name: str) -> bool:
         """Whether any session has had the box of this name."""
@@ -80,8 +80,8 @@ class SessionRecords:
         statement = "UPDATE sessions SET project = ? WHERE project = ? AND root = ?"
         self._database.change(statement, project.number, former.number, root)
 
-    def _where(self, condition: str, *values: object) -> list[Session]:
-        query = f"SELECT * FROM sessions WHERE {condition} ORDER BY rowid DESC"
+    def _where(self, condition: str, *values: object, most: int = -1) -> list[Session]:
+        query = f"SELECT * FROM sessions WHERE {condition} ORDER BY rowid DESC LIMIT {most}"
         rows = self._database.rows(query, *values)
         return [
             Session(id, Process(pid, born), client, box, root, seat, json.loads(inherited), *rest)
