@@ -1,6 +1,6 @@
 """The pager of every box, and how each hears of what happens to its box."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 
 import trio
 
@@ -49,7 +49,7 @@ class Pagers:
         self._mount = mount
         self._pagers: dict[Box, Pager] = {}
         self._unwritten: set[EventLog] = set()
-        self._halts: Mapping[Box, str] = {}
+        self._halt_of: Callable[[Box], str] = lambda box: ""
         self.halt_of_all = ""  # while every box is halted, the explanation
 
     def of(self, box: Box) -> Pager:
@@ -73,11 +73,17 @@ class Pagers:
     def has_waiters(self, box: Box) -> bool:
         return box in self._pagers and bool(self._pagers[box].waiters)
 
-    def halt(self, boxes: Mapping[Box, str], everyone: str) -> None:
-        """Replace all halts, given the explanation for each of some boxes and that for all."""
-        self._halts, self.halt_of_all = boxes, everyone
-        for pager in list(self._pagers.values()):
-            self._apply_halt(pager)
+    def halt(
+        self, halt_of: Callable[[Box], str], everyone: str, changed: Iterable[Box] | None
+    ) -> None:
+        """Replace all halts, given the explanation for each box, if it has one, and that for all.
+
+        `changed` are the boxes for which that may make a difference; None means any.
+        """
+        self._halt_of, self.halt_of_all = halt_of, everyone
+        for box in list(self._pagers if changed is None else changed):
+            if pager := self._pagers.get(box):
+                self._apply_halt(pager)
 
     def mail_received(self, event: MailReceived) -> None:
         pager, row = self.of(event.box), event.row
@@ -124,7 +130,7 @@ class Pagers:
 
     def _apply_halt(self, pager: Pager) -> None:
         box = pager.box
-        if own := self._halts.get(box):
+        if own := self._halt_of(box):
             pager.set_halt(own)
         elif not self.halt_of_all:
             pager.set_halt("")

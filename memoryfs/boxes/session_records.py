@@ -36,6 +36,7 @@ class SessionRecords:
     def __init__(self, database: StateDatabase, boxes: Boxes) -> None:
         self._database = database
         self._boxes = boxes
+        self.moves = 0  # how often sessions have been given to another project
 
     def record(self, session: Session, live: bool) -> None:
         self._database.change(
@@ -75,10 +76,17 @@ class SessionRecords:
         # A box that no session has had is a stranger with the name of one that was removed.
         return list(dict.fromkeys(box for box in found if box and box.properties.session))
 
+    def was_in(self, project: Box, box: Box) -> bool:
+        """Whether one of the project's sessions has had the box."""
+        query = "SELECT 1 FROM sessions WHERE project = ? AND box = ? LIMIT 1"
+        names = self._boxes.names_of(box)
+        return any(self._database.rows(query, project.number, name) for name in names)
+
     def move(self, root: str, former: Box, project: Box) -> None:
         """Give `project` the sessions that `former` has had in the repository at `root`."""
         statement = "UPDATE sessions SET project = ? WHERE project = ? AND root = ?"
         self._database.change(statement, project.number, former.number, root)
+        self.moves += 1
 
     def _where(self, condition: str, *values: object, most: int = -1) -> list[Session]:
         query = f"SELECT * FROM sessions WHERE {condition} ORDER BY rowid DESC LIMIT {most}"

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from memoryfs.attention.pagers import Pagers
@@ -27,21 +28,16 @@ class Halts:
         self._pagers = pagers
         self._marks = HaltMarks(home)
         self._written: dict[str, str] = {}  # the files in `Home.halt_targets`, by conversation
+        self._reviewed: tuple[dict[str, str], int] | None = None  # the marks, and `records.moves`
 
     def review(self) -> None:
         """Bring the pagers and the hook's files in line with the marks and the live sessions."""
         marks = self._marks.read()
         live = {self._boxes.get(session.address): session for session in self._records.live()}
-        halted = {}
-        marked = (self._boxes.by_number.get(int(each)) for each in marks if each.isdecimal())
-        candidates: set[Box] = set()
-        for target in filter(None, marked):  # A sandbox is in its project only as a member.
-            candidates |= {target, *target.members, *self._records.boxes_of(target)}
-        for box in candidates:
-            session = live.get(box) or self._records.latest(box.properties.session)
-            if covering := [each for each in self._targets(box, session) if each in marks]:
-                halted[box] = marks[covering[0]]
-        self._pagers.halt(halted, marks.get(ALL, ""))
+        before, self._reviewed = self._reviewed, (marks, self._records.moves)
+        # Nothing else alters the halt of a box that was left behind.
+        changed = {*self._boxes.current, *filter(None, live)} if before == self._reviewed else None
+        self._pagers.halt(partial(self._explanation, marks, live), marks.get(ALL, ""), changed)
         with suppress(OSError, Refusal):  # On a full disk, the next review tries again.
             self._write_targets()
             self._wake_stopped()
@@ -54,6 +50,17 @@ class Halts:
 
     def box_removed(self, event: BoxRemoved) -> None:
         self._marks.remove(str(event.box.number))
+
+    def _explanation(self, marks: dict[str, str], live: dict[Box | None, Session], box: Box) -> str:
+        """Give the explanation of the first mark on the box or its project, if there is one."""
+        if marks.keys() <= {ALL} or not box.exists:
+            return ""
+        session = live.get(box) or self._records.latest(box.properties.session)
+        for target in filter(marks.__contains__, self._targets(box, session)):
+            marked = self._boxes.by_number[int(target)]
+            if marked is box or marked in box.groups or self._records.was_in(marked, box):
+                return marks[target]
+        return ""
 
     def _targets(self, box: Box, session: Session | None) -> list[str]:
         """List the targets whose marks cover a box: itself, and its session's project."""
