@@ -1,7 +1,7 @@
 """What `who` and its JSON forms say: which boxes there are, and which of them is stuck."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from memoryfs.attention.guard import Guard
 from memoryfs.attention.pagers import Pagers
@@ -42,13 +42,15 @@ class Who:
         """Describe the listed boxes as a container may see them."""
         return [self._brief(box) for box in self._listed(self._askers())]
 
-    def records(self, everything: bool = False) -> list[Record]:
-        """Describe the listed boxes in detail or, with `everything`, all boxes."""
+    def records(self) -> list[Record]:
+        """Describe the listed boxes in detail."""
         askers = self._askers()
-        return [
-            self._brief(box) | self._details(box) | {"owes": sorted(askers.get(box, ()))}
-            for box in (self._boxes if everything else self._listed(askers))
-        ]
+        return [self._whole(box, askers) for box in self._listed(askers)]
+
+    def all_records(self) -> Iterator[Record]:
+        """Describe every box in detail. Boxes may come and go between two records."""
+        askers = self._askers()
+        return (self._whole(box, askers) for box in self._boxes)
 
     def text(self, in_detail: bool = False) -> str:
         """Make the file `who`, with a line for each listed box."""
@@ -75,6 +77,9 @@ class Who:
         pagers = map(self._pagers.of, self._boxes.current)
         shown = {pager.box for pager in pagers if pager.reported != "dormant" or pager.unread}
         return sorted(shown | askers.keys(), key=str)
+
+    def _whole(self, box: Box, askers: dict[Box, list[str]]) -> Record:
+        return self._brief(box) | self._details(box) | {"owes": sorted(askers.get(box, ()))}
 
     def _brief(self, box: Box) -> Record:
         pager = self._pagers.of(box)

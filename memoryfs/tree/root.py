@@ -9,6 +9,7 @@ from typing import ClassVar
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Record, Row
+from memoryfs.runtime.time_slices import TimeSlice
 from memoryfs.tree import by_id, hooks
 from memoryfs.tree.all_boxes import ByIdAnywhere, SearchAll
 from memoryfs.tree.box import README, BoxRoot, box_root
@@ -35,6 +36,23 @@ _NUMBERED: dict[int, Callable[[Services, Box, Row], Node]] = {
 }
 
 
+class WhoAll(Snapshot):
+    """The file `.who-all.json`, which has a line even for the box of each ended session."""
+
+    def __init__(self, root: "Root") -> None:
+        super().__init__(lambda: self._made, self._gather)
+        self._root = root
+        self._made = b""
+
+    async def _gather(self) -> None:
+        await self._root.catch_up()
+        lines, time_slice = [], TimeSlice()
+        for record in self._root.services.who.all_records():
+            lines.append(json_lines([record]))
+            await time_slice.give_way()
+        self._made = "".join(lines).encode()
+
+
 class Root(TableFolder):
     """The mount's top folder, in which boxes are made, renamed and removed."""
 
@@ -45,9 +63,7 @@ class Root(TableFolder):
     }
     unlisted: ClassVar[Table] = {
         "who.json": lambda f: Snapshot(lambda: json_lines(f.services.who.records()), f.catch_up),
-        ".who-all.json": lambda f: Snapshot(
-            lambda: json_lines(f.services.who.records(everything=True)), f.catch_up
-        ),
+        ".who-all.json": lambda f: WhoAll(f),
         ".status": lambda f: Snapshot(lambda: json_lines([f.status()])),
         ".attached": lambda f: Snapshot(lambda: json_lines(f.attached())),
         ".search": lambda f: SearchAll(f.services),
