@@ -137,8 +137,10 @@ class HeldMail:
             self._review_soon(event.row.id)
 
     def box_removed(self, event: BoxRemoved) -> None:
+        """Review the box's own holds, and any that may have waited for its answer."""
         for hold in self._holds:
-            self._review_soon(hold.id)
+            if hold.awaited or hold.sender == event.box.number:
+                self._review_soon(hold.id)
 
     async def run(self, clock: WallClock) -> None:
         while True:
