@@ -52,6 +52,19 @@ def note_paths(box: Box, folder: str = "") -> list[str]:
     return sorted(str(p.relative_to(root)) for p in (root / folder).rglob("*") if _is_note(p))
 
 
+def has_notes(box: Box) -> bool:
+    """Whether `note_paths` would list any."""
+    folders = [notebook(box)]
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if entry.is_file(follow_symlinks=False):
+                    return True
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+    return False
+
+
 @dataclass(frozen=True)
 class Saver:
     """Who changes a note, and how to tell them later that a large version could not be stored."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.checkouts import Checkout, Checkouts, KnownCheckout
-from memoryfs.notes.notes import note_paths
+from memoryfs.notes.notes import has_notes
 from memoryfs.sessions.addresses import project_stem
 from memoryfs.sessions.fields import Fields
 
@@ -47,7 +47,7 @@ class Projects:
 
     def advice(self, project: Box, root: str) -> str:
         """Return a line for the briefing if the notebook is empty and a like project's is not."""
-        if any(note_paths(project)):
+        if has_notes(project):
             return ""
         commits = {each.checkout.first_commit for each in self._checkouts.of(project.number)} - {""}
         stem = project_stem(root)
@@ -58,7 +58,7 @@ class Projects:
             or _are_alike(stem, project_stem(each.checkout.root))
             or _are_alike(stem, self._boxes.by_number[each.project].name)
         }
-        names = sorted(box.name for box in alike if any(note_paths(box)))[:_MOST_SUGGESTED]
+        names = sorted(box.name for box in alike if has_notes(box))[:_MOST_SUGGESTED]
         if not names:
             return ""
         return (
@@ -86,7 +86,7 @@ class Projects:
         if known.is_linked or checkout.remote in ("", known.checkout.remote):
             return False
         owners = {each.project for each in self._checkouts.with_remote(checkout.remote)}
-        if owners - {known.project} and not any(note_paths(self._boxes.by_number[known.project])):
+        if owners - {known.project} and not has_notes(self._boxes.by_number[known.project]):
             return True  # As after `git clone URL .` in a folder that has had a session.
         family = self._checkouts.of(known.project)
         remotes = _remotes([each for each in family if each != known])
