@@ -46,8 +46,12 @@ class Checkouts:
     def forget(self, known: KnownCheckout) -> None:
         self._database.change("DELETE FROM checkouts WHERE number = ?", known.number)
 
-    def all(self) -> list[KnownCheckout]:
-        return self._where("1")
+    def outside(self, project: int) -> list[KnownCheckout]:
+        return self._where("project != ?", project)
+
+    def first_commits(self, project: int) -> set[str]:
+        query = "SELECT DISTINCT first_commit FROM checkouts WHERE project = ?"
+        return {commit for (commit,) in self._database.rows(query, project)} - {""}
 
     def of(self, project: int) -> list[KnownCheckout]:
         return self._where("project = ?", project)

@@ -49,11 +49,11 @@ class Projects:
         """Return a line for the briefing if the notebook is empty and a like project's is not."""
         if has_notes(project):
             return ""
-        commits = {each.checkout.first_commit for each in self._checkouts.of(project.number)} - {""}
+        commits = self._checkouts.first_commits(project.number)
         stem = project_stem(root)
         alike = {
             self._boxes.by_number[each.project]
-            for each in self._checkouts.all()
+            for each in self._checkouts.outside(project.number)
             if each.checkout.first_commit in commits
             or _are_alike(stem, project_stem(each.checkout.root))
             or _are_alike(stem, self._boxes.by_number[each.project].name)
@@ -96,7 +96,9 @@ class Projects:
         """Return the checkouts with the same first commit, if they point to just one project."""
         found = self._checkouts.with_first_commit(checkout.first_commit)
         if checkout.remote:  # It is not yet known, so a project with any remote is another one.
-            found = [each for each in found if not _remotes(self._checkouts.of(each.project))]
+            projects = {each.project for each in found}
+            local = {each for each in projects if not _remotes(self._checkouts.of(each))}
+            found = [each for each in found if each.project in local]
         found = [each for each in found if each.checkout.root == checkout.root] or found
         return found if len({each.project for each in found}) == 1 else []
 
