@@ -1,7 +1,9 @@
 """The versions of notes. Each is a message whose Memoryfs-Note header says what happened."""
 
 import os
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import groupby
 
 from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.rows import Place, Row
@@ -61,6 +63,15 @@ class History:
         """List each content of a note that differs from the one before, oldest first."""
         saved = [each for each in self.entries(box, path) if each.digest not in (DELETED, CREATED)]
         return [v for i, v in enumerate(saved) if not i or v.digest != saved[i - 1].digest]
+
+    def last_version(self, box: int, path: str) -> list[HistoryEntry]:
+        """Give the last of `versions`, if there is one, without reading the earlier ones."""
+        found = self._catalog.run(f"{_VERSIONS} DESC", (box, os.fsencode(path)))
+        with closing(found):
+            entries = (HistoryEntry(*each) for each in found)
+            saved = (each for each in entries if each.digest not in (DELETED, CREATED))
+            _, same = next(groupby(saved, key=lambda each: each.digest), ("", ()))
+            return list(same)[-1:]
 
     def paths(self, box: int, folder: str = "") -> list[str]:
         """List the path of every note that is or was below a folder."""

@@ -54,9 +54,10 @@ class VersionList(Snapshot):
         self._lines: list[str] = []
 
     async def _gather(self) -> None:
-        versions = self._services.history.versions(self._box.number, self._path)
+        history = self._services.history
+        versions = history.last_version if self._only_latest else history.versions
         lines, time_slice = [], TimeSlice()
-        for version in versions[-1:] if self._only_latest else versions:
+        for version in versions(self._box.number, self._path):
             if row := self._services.find.by_seq(version.seq):
                 lines.append(json_lines([self._record(row)]))
             await time_slice.give_way()
