@@ -79,6 +79,10 @@ class Boxes:
         """The boxes in use, attached or in groups, and any other that has been asked for."""
         return list(self._loaded.values())
 
+    def loaded_among(self, numbers: Iterable[int]) -> list[Box]:
+        """Pick out the boxes that are in memory. No work is under way on any other."""
+        return list(filter(None, map(self._loaded.get, numbers)))
+
     def numbers_left_behind(self) -> list[int]:
         return list(self.names.keys() - {box.number for box in self.current})
 

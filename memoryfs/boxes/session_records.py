@@ -8,6 +8,14 @@ from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.database import StateDatabase
 from memoryfs.runtime.proc import Process
 
+# A box that no session has had is a stranger with the name of one that was removed.
+_BOXES_OF_PROJECT = """
+SELECT json_group_array(properties.box)
+FROM (SELECT DISTINCT box AS had FROM sessions WHERE project = ? ORDER BY box)
+CROSS JOIN properties ON key = 'session' AND properties.box = +coalesce(
+    (SELECT number FROM boxes WHERE name = had), (SELECT box FROM former_names WHERE name = had))
+"""
+
 
 @dataclass
 class Session:
@@ -69,12 +77,10 @@ class SessionRecords:
         """Whether any session has had the box of this name."""
         return bool(self._database.rows("SELECT 1 FROM sessions WHERE box = ? LIMIT 1", name))
 
-    def boxes_of(self, project: Box) -> list[Box]:
-        """List the boxes of the project's sessions, past and present, that still exist."""
-        query = "SELECT DISTINCT box FROM sessions WHERE project = ?"
-        found = (self._boxes.get(name) for (name,) in self._database.rows(query, project.number))
-        # A box that no session has had is a stranger with the name of one that was removed.
-        return list(dict.fromkeys(box for box in found if box and box.properties.session))
+    def boxes_of(self, project: Box) -> list[int]:
+        """List the numbers of the boxes of the project's sessions, past and present."""
+        (numbers,) = self._database.rows(_BOXES_OF_PROJECT, project.number)[0]
+        return list(dict.fromkeys(json.loads(numbers)))
 
     def was_in(self, project: Box, box: Box) -> bool:
         """Whether one of the project's sessions has had the box."""

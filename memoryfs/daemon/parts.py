@@ -252,7 +252,7 @@ class Parts:
         self.recall_index = RecallIndex(
             self.home, self.boxes, self.find, self.history, backlog, model, notebook, self.nursery
         )
-        self.recall = Recall(backlog, self.recall_index, model, self.nursery)
+        self.recall = Recall(self.boxes, backlog, self.recall_index, model, self.nursery)
 
     def _build_attention(self) -> None:
         self.pagers = Pagers(

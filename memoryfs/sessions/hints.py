@@ -88,16 +88,16 @@ class Hints:
             self._nursery.start_soon(self._find_late, context, topic, scope)
         return self._fenced(box, answer.hits, topic)
 
-    async def _find_late(self, context: _Context, topic: str, scope: Scope[Box]) -> None:
+    async def _find_late(self, context: _Context, topic: str, scope: Scope) -> None:
         context.late = await self._recall.related_notes_in_time(topic, scope, _MOST_NOTES)
 
     def _context(self, box: Box) -> _Context:
         return self._contexts.setdefault(box, _Context())
 
-    def _scope(self, box: Box) -> Scope[Box] | None:
+    def _scope(self, box: Box) -> Scope | None:
         """Give the box's notebooks, or None if there can be no hint from them."""
-        notebooks = (box, *self._recalled.notebooks_of(box))
-        has_notes = any(self._catalog.count(each.number, Place.MEMORY) for each in notebooks)
+        notebooks = tuple(each.number for each in (box, *self._recalled.notebooks_of(box)))
+        has_notes = any(self._catalog.count(each, Place.MEMORY) for each in notebooks)
         return Scope(notebooks=notebooks) if has_notes and self._config.settings.hints else None
 
     async def _text_of(self, task: Row | None) -> str:

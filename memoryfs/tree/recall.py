@@ -97,8 +97,9 @@ class BoxRecall(BoxFolder):
     def errors(self) -> ErrorLog:
         return self.pager.errors
 
-    def scope(self) -> Scope[Box]:
-        return Scope((self.box,), tuple(self.services.recalled.notebooks_of(self.box)))
+    def scope(self) -> Scope:
+        notebooks = self.services.recalled.notebooks_of(self.box)
+        return Scope((self.box.number,), tuple(each.number for each in notebooks))
 
     def lookup(self, name: str, caller: int) -> Node | None:
         if answerer := {".ask": self._as_text, ".ask.json": self._as_json}.get(name):
@@ -122,7 +123,7 @@ class BoxRecall(BoxFolder):
     async def _ask(self, question: str, most: int) -> Answer:
         self.check()
         scope = self.scope()
-        await self.services.freshness.wait(*scope.all)
+        await self.services.freshness.wait(*self.services.boxes.loaded_among(scope.all))
         return await self.services.recall.ask(question, scope, most)
 
 
@@ -139,10 +140,10 @@ class ProjectRecall(BoxRecall):
     def errors(self) -> ErrorLog:
         return self.services.root_errors
 
-    def scope(self) -> Scope[Box]:
+    def scope(self) -> Scope:
         shared = self.services.boxes.get(ALL_PROJECTS)
-        boxes = (self.box, *self.services.records.boxes_of(self.box), shared)
-        return Scope(tuple(box for box in boxes if box))
+        boxes = (self.box.number, *self.services.records.boxes_of(self.box))
+        return Scope((*boxes, shared.number) if shared else boxes)
 
 
 class ProjectsRecall(Folder):

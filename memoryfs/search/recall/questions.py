@@ -1,20 +1,20 @@
 """What the server asks the ranking process, and what it gets back."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
-
-B = TypeVar("B")  # a box, or its number
 
 
 @dataclass(frozen=True)
-class Scope(Generic[B]):
-    """Where a question looks: in all that some boxes hold, and in only the notes of others."""
+class Scope:
+    """Where a question looks: in all that some boxes hold, and in only the notes of others.
 
-    boxes: tuple[B, ...] = ()
-    notebooks: tuple[B, ...] = ()
+    Boxes are given by number, so that those of ended sessions need not be loaded.
+    """
+
+    boxes: tuple[int, ...] = ()
+    notebooks: tuple[int, ...] = ()
 
     @property
-    def all(self) -> tuple[B, ...]:
+    def all(self) -> tuple[int, ...]:
         return (*self.boxes, *self.notebooks)
 
 
@@ -23,7 +23,7 @@ class Question:
     """A text for which documents are wanted, and the boxes in which they may be."""
 
     text: str
-    scope: Scope[int]
+    scope: Scope
     most: int
     batches: int  # how many the index must have been given
     vector: bytes = b""  # empty without a model

@@ -11,6 +11,7 @@ from memoryfs.base import limits
 from memoryfs.base.refusal import Refusal
 from memoryfs.base.text import visible
 from memoryfs.boxes.box import Box
+from memoryfs.boxes.boxes import Boxes
 from memoryfs.catalog.recall_backlog import RecallBacklog
 from memoryfs.catalog.rows import Row
 from memoryfs.formats.maildir import Origin
@@ -53,8 +54,14 @@ class Recall:
     """Asks the index, and shows only what the catalog says is current in the boxes asked about."""
 
     def __init__(
-        self, backlog: RecallBacklog, index: RecallIndex, model: Model, nursery: trio.Nursery
+        self,
+        boxes: Boxes,
+        backlog: RecallBacklog,
+        index: RecallIndex,
+        model: Model,
+        nursery: trio.Nursery,
     ) -> None:
+        self._boxes = boxes
         self._backlog = backlog
         self._index = index
         self._model = model
@@ -68,13 +75,13 @@ class Recall:
         """Say how recall ranks now: `meaning`, or `words: ` and why."""
         return "meaning" if self._model.fingerprint() else f"words: {self._model.why_unusable}"
 
-    async def ask(self, text: str, scope: Scope[Box], most: int) -> Answer:
+    async def ask(self, text: str, scope: Scope, most: int) -> Answer:
         """Find the best `most` messages and notes in these boxes."""
         if not any(map(str.isalnum, text)):  # The model would give even `???` a meaning.
             return Answer([])
         return await self._answer("best", text, scope, most)
 
-    async def related_notes(self, text: str, scope: Scope[Box], most: int) -> Answer:
+    async def related_notes(self, text: str, scope: Scope, most: int) -> Answer:
         """Find the notes that are clearly related to a text, with what is ready now.
 
         The answer is not complete if `related_notes_in_time` might find more.
@@ -93,7 +100,7 @@ class Recall:
             return Answer(await self._hits("related_notes", question, scope), is_complete)
         return Answer([], is_complete=False)
 
-    async def related_notes_in_time(self, text: str, scope: Scope[Box], most: int) -> list[Hit]:
+    async def related_notes_in_time(self, text: str, scope: Scope, most: int) -> list[Hit]:
         """Find those notes once the model is loaded and new text is indexed, as `ask` would."""
         with suppress(Refusal):
             return (await self._answer("related_notes", text, scope, most)).hits
@@ -102,7 +109,7 @@ class Recall:
     def is_current(self, hit: Hit) -> bool:
         return self._backlog.current(hit.row.id, hit.box.number) is not None
 
-    async def _answer(self, method: str, text: str, scope: Scope[Box], most: int) -> Answer:
+    async def _answer(self, method: str, text: str, scope: Scope, most: int) -> Answer:
         """Call one of the ranker's methods; again on a new index, if the old one is damaged."""
         for _ in range(2):
             waiting = partial(self._backlog.size, self._backlog.last_seq)
@@ -118,8 +125,8 @@ class Recall:
                 break
         raise Refusal(errno.EIO, "the recall index failed; ask again")
 
-    def _question(self, text: str, scope: Scope[Box], most: int) -> Question:
-        numbers = Scope(_numbers(scope.boxes), _numbers(scope.notebooks))
+    def _question(self, text: str, scope: Scope, most: int) -> Question:
+        numbers = Scope(tuple(sorted(scope.boxes)), tuple(sorted(scope.notebooks)))
         return Question(visible(_ends(text, _QUESTION_CHARACTERS)), numbers, most, batches=0)
 
     async def _prepared(self, question: Question, waiting: partial[int]) -> Question:
@@ -148,7 +155,7 @@ class Recall:
                 return replace(question, vector=vectors[0], model=fingerprint)
         return question
 
-    async def _hits(self, method: str, question: Question, scope: Scope[Box]) -> list[Hit]:
+    async def _hits(self, method: str, question: Question, scope: Scope) -> list[Hit]:
         """Rank, and rank again if what is no longer current took the places of what is."""
         hits: list[Hit] = []
         wanted = question.most + _SPARE_MATCHES
@@ -174,17 +181,13 @@ class Recall:
             wanted = min(2 * wanted, 200)
         return [hit for hit in hits if self.is_current(hit)]
 
-    def _hit(self, match: Match, scope: Scope[Box]) -> Hit | None:
+    def _hit(self, match: Match, scope: Scope) -> Hit | None:
         holders = set(self._backlog.holders(match.id))
-        for box in scope.all:
-            row = self._backlog.current(match.id, box.number) if box.number in holders else None
-            if row and (row.origin == Origin.NOTES or box in scope.boxes):
-                return Hit(box, row, match.score, match.passage)
+        for number in filter(holders.__contains__, scope.all):
+            row = self._backlog.current(match.id, number)
+            if row and (row.origin == Origin.NOTES or number in scope.boxes):
+                return Hit(self._boxes.by_number[number], row, match.score, match.passage)
         return None
-
-
-def _numbers(boxes: tuple[Box, ...]) -> tuple[int, ...]:
-    return tuple(sorted(box.number for box in boxes))
 
 
 def _ends(text: str, most: int) -> str:
