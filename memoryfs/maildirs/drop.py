@@ -7,6 +7,7 @@ import errno
 import fcntl
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -33,7 +34,7 @@ def drop(home: Home, address: str, raw: bytes) -> str:
         raise Refusal(errno.ENXIO, f"no box is named {quoted(name)}")
     if envelope := _envelope_line.match(raw):
         raw = raw[envelope.end() :]
-    if not raw.strip():
+    if not raw.removeprefix(BOM_UTF8).strip():
         raise Refusal(errno.EINVAL, "the message is empty; give it on standard input")
     id = maildir.id_of(raw)
     _store(home, names, maildir.unique_name(now(), id).decode(), raw)

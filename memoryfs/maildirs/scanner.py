@@ -8,6 +8,7 @@ import sqlite3
 import stat
 from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 from memoryfs.base.progress import Progress
 from memoryfs.base.refusal import Refusal
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 _LATEST_STAMP = 253_402_300_799_000_000  # the end of 9999, so that names keep their width
 _RUN = 1000  # how many files are sorted at a time
 _FILES_PER_COMMIT = 1000
+_FILES_AT_A_TIME = 256
 
 
 class Scanner:
@@ -40,6 +42,7 @@ class Scanner:
         self._filing = filing
         self.unfinished: set[tuple[Box, int, bytes]] = set()  # files that are still being written
         self.last_stamp = 0
+        self._files_done = 0  # in all maildirs, or many small ones would make one huge commit
 
     def agrees(self, box: Box, origin: int, file: bytes, exists: bool) -> bool:
         """Whether the catalog has a row for the file exactly if it `exists`."""
@@ -47,11 +50,11 @@ class Scanner:
 
     async def differences(self, box: Box, origin: int) -> set[bytes]:
         """The files that are only on disk or only in the catalog."""
-        files = set()
+        files: set[bytes] = set()
         gone = set()
-        time_slice = TimeSlice()
-        for file in maildir.files(box.maildirs[origin]):
-            files.add(file)
+        listing, time_slice = maildir.files(box.maildirs[origin]), TimeSlice()
+        while some := list(islice(listing, _FILES_AT_A_TIME)):
+            files.update(some)
             await time_slice.give_way()
         for known in self._inventory.files(box, origin):
             gone |= known - files
@@ -88,7 +91,8 @@ class Scanner:
                 raise
             except Exception:  # No file may keep the server from starting.
                 log.exception("cannot take in %r in the box %s", file, box.name)
-            if done % _FILES_PER_COMMIT == 0:
+            self._files_done += 1
+            if self._files_done % _FILES_PER_COMMIT == 0:
                 self._catalog.commit()
                 progress(done, len(present))
             await time_slice.give_way()

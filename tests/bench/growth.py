@@ -4,11 +4,12 @@ import time
 import uuid
 from contextlib import ExitStack
 from functools import partial
+from subprocess import DEVNULL
 
 from memoryfs_cli.admin.top.survey import Survey
 from memoryfs_cli.client import Mount
 from tests.bench.clients import Session
-from tests.bench.measure import lines, medians, megabytes, ms
+from tests.bench.measure import cpu_percent, lines, medians, megabytes, ms
 from tests.bench.stores import BODY, PATIENCE, Store
 from tests.harness import until
 from tests.support.agent import Agent
@@ -60,6 +61,18 @@ def time_mount_after_kill(fs):
     return clocked(fs.mount)
 
 
+def time_backup(bench, fs):
+    """Back the home up, and meanwhile send to see how long that holds anyone up."""
+    started, sends = time.perf_counter(), []
+    backup = fs.spawn("memoryfs", "backup", fs.scratch / "backup.tar.gz", stdout=DEVNULL)
+    while backup.poll() is None:
+        sends.append(clocked(partial(fs.send, "alice", "bob", BODY)))
+        time.sleep(0.05)
+    assert backup.returncode == 0
+    detail = f"the backup took {time.perf_counter() - started:.0f} s"
+    bench.row("slowest send during a backup", max(sends), "s", most=1, detail=detail)
+
+
 def ended(bench):
     """Everyday work beside 10 ended sessions and beside thousands; searching and purging them."""
     many = bench.large // 10
@@ -100,6 +113,8 @@ def ended(bench):
             bench.row(f"search --all-boxes, {hits:,} found", seconds * 1000, "ms", most=200)
         assert large.count(f"{names[-1]}/search/green") == 1
 
+        time_backup(bench, large)
+
         words = "memoryfs", "purge", "--ended", "--older-than", "90d", "--yes"
         seconds = large.trial(*words, expect=f"destroyed {many:,} of")()
         bench.row("purge --ended, for each box", seconds / many * 1000, "ms", most=5)
@@ -128,6 +143,10 @@ def crowd(bench):
             f"{grown:.0f} MB with {len(workers):,} boxes, {for_mail:.0f} MB for that mail with one"
         )
         bench.row("memory for a lead's many boxes", grown - for_mail, "MB", most=20, detail=detail)
+
+        fs.wait_for_index()
+        time.sleep(2)
+        bench.row("idle CPU beside them", cpu_percent(fs.pid, 10), "%", most=1)
 
         for name in workers:
             (fs / "lead/outbox" / name).write_text(f"Expect: reply\n\n{BODY}")

@@ -2,8 +2,9 @@
 
 import time
 from functools import partial
+from itertools import pairwise
 
-from tests.bench.measure import cpu_percent, lines, medians, megabytes, ms, timed
+from tests.bench.measure import lines, medians, megabytes, ms, timed
 from tests.bench.stores import PATIENCE, Store, fill
 from tests.harness import family
 
@@ -108,37 +109,34 @@ def search(bench):
 
 
 def million(bench):
-    """1,000 boxes that hold ten times the large box between them. It takes many minutes."""
-    boxes, each = [f"box{n}" for n in range(1000)], bench.large // 100
+    """Mounting 1,000 boxes that hold ten times the large box. It takes a quarter of an hour."""
+    boxes = [f"box{n}" for n in range(1000)]
+    sizes = dict.fromkeys(boxes, bench.large * 9 // 1000)
+    sizes["box0"] += bench.large
     fs = bench.enter_context(Store())
-    for sender, box in zip(boxes, boxes[1:] + boxes[:1], strict=True):
-        fill(fs, sender, box, each)
-    fs.start()
+    for sender, box in pairwise([boxes[-1], *boxes]):
+        fill(fs, sender, box, sizes[box])
+    fs.mount(timeout=PATIENCE)  # Indexing would take an hour, so it goes on behind the trials.
     peak = megabytes(fs.pid, "VmHWM")
     fs.unmount()
 
-    started = time.perf_counter()
-    fs.mount(timeout=PATIENCE)
-    timed(["head", "-1", fs / "box999/inbox/.list"], fs.env, lines(1))
-    seconds = time.perf_counter() - started
-    bench.row(f"remount with {each * len(boxes):,} messages", seconds, "s", most=2)
+    def time_mount(expect):
+        started = time.perf_counter()
+        fs.mount(timeout=PATIENCE)
+        timed(["head", "-1", fs / "box0/inbox/.list"], fs.env, expect)
+        return time.perf_counter() - started
 
+    bench.row(f"remount with {sum(sizes.values()):,} messages", time_mount(lines(1)), "s", most=2)
     for box in boxes[:CHANGED_BOXES]:
         fs.send(boxes[-1], box, "just before the crash")
+        sizes[box] += 1
     fs.kill()
-    started = time.perf_counter()
-    fs.mount(timeout=PATIENCE)
-    timed(["head", "-1", fs / "box0/inbox/.list"], fs.env, "just before the crash")
-    seconds = time.perf_counter() - started
-    detail = f"{CHANGED_BOXES} boxes had new mail; a power cut takes the same path, on a cold disk"
+    seconds = time_mount("just before the crash")
+    detail = f"{CHANGED_BOXES} boxes had new mail, among them the large one and its sender"
     bench.row("mount after the server was killed", seconds, "s", most=2, detail=detail)
 
-    counts = [fs.count(f"{box}/inbox") for box in boxes]
-    assert counts == [each + 1] * CHANGED_BOXES + [each] * (len(boxes) - CHANGED_BOXES)
+    assert {box: fs.count(f"{box}/inbox") for box in boxes} == sizes
     timed(["cat", fs / "who"], fs.env, lines(len(boxes)))
-    fs.wait_for_index()
-    time.sleep(2)
-    bench.row("idle CPU", cpu_percent(fs.pid, 10), "%", most=1)
     total = sum(map(megabytes, family(fs.pid)))
     detail = f"{total:.0f} MB with its children, {peak:.0f} MB at the peak of the first scan"
     bench.row("server memory", megabytes(fs.pid), "MB", most=150, detail=detail)

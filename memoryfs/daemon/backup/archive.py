@@ -64,6 +64,8 @@ def is_backup(path: Path) -> bool:
 
 def read(path: Path, progress: Progress, into: str | None = None) -> None:
     """Check all of a backup and, given an empty folder, unpack it there. Refuses any fault."""
+    if not path.is_file():
+        raise Refusal(errno.EINVAL, f"{path} is not a regular file; save the archive to one first")
     if not is_backup(path):
         raise Refusal(errno.EINVAL, f"{path} is not a memoryfs backup, or its start is damaged")
     size = path.stat().st_size
