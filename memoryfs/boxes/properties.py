@@ -26,6 +26,8 @@ class Properties:
     worktree: str = ""  # the root of the checkout in which its session started
     loop: bool = False  # whether `message loop` has taken jobs from it
     had_members: bool = False
+    left_groups: str = ""  # the numbers of the groups that it left when its session had ended
+    left_groups_at: int = 0
     handed_until: int = 0  # for a project, the stamp up to which sessions have had its mail
     scheduled_prompts: str = ""  # digests of the prompts that its session has scheduled
     woken: int = 0  # the stamp up to which its wake has covered the mail

@@ -7,6 +7,7 @@ from memoryfs.attention.absences import Absences
 from memoryfs.attention.causes import Causes
 from memoryfs.attention.claims import Claims
 from memoryfs.attention.deadlocks import Deadlocks
+from memoryfs.attention.ended_members import EndedMembers
 from memoryfs.attention.groups import Groups
 from memoryfs.attention.guard import Guard
 from memoryfs.attention.overview import Overview
@@ -16,6 +17,7 @@ from memoryfs.attention.who import Who
 from memoryfs.base.config import Config
 from memoryfs.base.events import EventBus
 from memoryfs.base.home import Home
+from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.checkouts import Checkouts
 from memoryfs.boxes.database import StateDatabase
@@ -133,6 +135,10 @@ class Parts:
         self.catalog.close()
         self.database.close()
 
+    def _is_awaited(self, box: Box) -> bool:
+        """Whether a reader or a wake waits for the box's mail. Parts below both need to know."""
+        return self.pagers.has_waiters(box) or self.wakes.has_any(box)
+
     def _build_boxes(self) -> None:
         self.database = StateDatabase(self.home, self.syncer)
         self.boxes = Boxes(self.home, self.database, self.syncer, self.bus)
@@ -203,7 +209,7 @@ class Parts:
             self.inventory,
             self.watcher,
             self.bus,
-            lambda box: self.pagers.has_waiters(box) or self.wakes.has_any(box),
+            self._is_awaited,
         )
         self.freshness = Freshness(self.watcher, self.resting)
         self.lifecycle = BoxLifecycle(
@@ -282,6 +288,7 @@ class Parts:
             self.marks,
             self.delivery,
         )
+        self.ended_members = EndedMembers(self.boxes, self.views, self.pagers, self._is_awaited)
         self.overview = Overview(
             self.config,
             self.boxes,
@@ -400,6 +407,7 @@ class Parts:
             self.pagers,
             self.guard,
             self.groups,
+            self.ended_members,
             self.addressing,
             self.retries,
             self.rules,

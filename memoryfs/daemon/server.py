@@ -50,6 +50,7 @@ async def run(home: Home, mount: str, allow_other: bool) -> None:
         parts.resting.rouse(*parts.wakes.boxes())
         parts.loops.start()
         nursery.start_soon(parts.offers.run)
+        nursery.start_soon(parts.ended_members.run)
         nursery.start_soon(parts.held.run, WallClock())
         with suppress(OSError):  # By this, a hook sees that the server is frozen.
             Path(home.server_pid).write_text(f"{os.getpid()}\n")

@@ -50,7 +50,7 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
     on(BoxRemoved, parts.halts.box_removed, lambda event: parts.reservations.end_all(event.box))
     on(SettingsChanged, pagers.settings_changed)
     on(LeftBehind, parts.resting.left_behind)
-    on(Resumed, parts.resting.resumed)
+    on(Resumed, parts.resting.resumed, parts.ended_members.resumed)
     on(BoxTouched, parts.resting.touched)
     on(BoxRests, parts.indexer.box_rests)
     on(MemberJoined, groups.member_joined)

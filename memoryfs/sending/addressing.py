@@ -43,6 +43,7 @@ class Plan:
     recipients: list[Recipient]
     recipe: Recipe
     exempt: set[Box]  # those that get a question, but owe no reply
+    members: list[Box]  # those that are asked a question only as members of a group
     turn_with: Box | None = None  # the guard counts it as a whole round trip with this box
 
     @property
@@ -136,8 +137,9 @@ class Addressing:
         if is_operators:
             fields[headers.OPERATOR_FIELD] = "yes"
         recipe = Recipe(fields, request.kept, request.body_start, request.is_mime)
-        exempt = _exempt(sender, basis) if fields.get("Expect") == "reply" else set()
-        return Plan(sender, recipients, recipe, exempt, turn_with)
+        is_question = fields.get("Expect") == "reply"
+        exempt, members = _who_owes(sender, basis) if is_question else (set(), [])
+        return Plan(sender, recipients, recipe, exempt, members, turn_with)
 
     def _apply_rules(
         self,
@@ -353,11 +355,12 @@ def _expanded(sender: Box, addressed: list[Recipient], holders: list[Recipient])
     return recipients
 
 
-def _exempt(sender: Box, basis: _Basis) -> set[Box]:
-    """Return the boxes that get a question only as subscribers, and so owe no reply."""
+def _who_owes(sender: Box, basis: _Basis) -> tuple[set[Box], list[Box]]:
+    """Return the boxes that get a question only as subscribers, and those asked as members."""
     addressed = [each for each in basis.to + basis.cc if isinstance(each, Box)]
     asked = reached(addressed, sender, only_groups=True)
-    return basis.exempt.difference(asked) | subscribers(addressed, sender).difference(basis.holders)
+    copied = subscribers(addressed, sender).difference(basis.holders)
+    return basis.exempt.difference(asked) | copied, asked[len(addressed) :]
 
 
 def _check_count(count: int) -> None:

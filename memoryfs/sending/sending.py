@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import trio
 
+from memoryfs.attention.ended_members import EndedMembers
 from memoryfs.attention.groups import Groups
 from memoryfs.attention.guard import Guard
 from memoryfs.attention.pagers import Pagers
@@ -77,6 +78,7 @@ class Sending:
         pagers: Pagers,
         guard: Guard,
         groups: Groups,
+        ended_members: EndedMembers,
         addressing: Addressing,
         retries: Retries,
         rules: TaskRules,
@@ -92,6 +94,7 @@ class Sending:
         self._pagers = pagers
         self._guard = guard
         self._groups = groups
+        self._ended_members = ended_members
         self._addressing = addressing
         self._retries = retries
         self._rules = rules
@@ -273,6 +276,7 @@ class Sending:
         head = summary.head
         if head.expects_reply and not head.is_task and not head.is_held:
             exempt = [*plan.exempt, *self._groups.staffed(plan.boxes, plan.sender)]
+            exempt += self._ended_members.excused(plan.members)
             self._exemptions.add(summary.id, (box for box in exempt if box.exists))
         self._delivery.commit(staged, summary, stamp, accepted.path, is_awaited=accepted.seen)
         accepted.id = summary.id

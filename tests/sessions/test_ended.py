@@ -8,7 +8,7 @@ from contextlib import closing
 from memoryfs_cli.client import Box
 from tests.crash.tools import request
 from tests.harness import until
-from tests.support.agent import Agent
+from tests.support.agent import Agent, members
 from tests.support.ended import leave_behind, watches
 from tests.support.tools import cat, held, ls
 
@@ -129,7 +129,31 @@ def test_purging_ended_sessions_asks_and_spares_what_is_needed(fs):
     assert everywhere(fs, "quagga")
     request(fs, "snapshot")  # as a killed backup leaves it
     done = fs.run("memoryfs", "purge", "--ended", "--older-than", "0s", "--yes")
-    assert "1 messages and 1 notes" in done.stdout, done.stdout + done.stderr
+    assert "1 message and 1 note;" in done.stdout, done.stdout + done.stderr
     assert {old[0], old[1], seat.box, "shop"} <= set(ls(fs, ""))
     assert not {old[2], recent.box} & set(ls(fs, ""))
     assert fs.run("grep", "-rla", "--exclude-dir=mnt", "quagga", fs.home).stdout == ""
+
+
+def test_ended_members_owe_nothing_and_leave_their_groups_until_they_are_resumed(fs):
+    old, recent, woken = (ended(fs, MEMORYFS_SUBSCRIBE="ops") for _ in range(3))
+    seated = ended(fs, MEMORYFS_SUBSCRIBE="ops", MEMORYFS_BOX="bob")
+    fs.configure(f'[wake.{woken.box}]\ncommand = "true"')
+    alice = Box(str(fs / "alice"))
+    receipts = alice.receipts(alice.send("ops", "status?", expect_reply=True))
+    assert len(receipts) == 5
+    assert {each["box"] for each in receipts if each["owes"]} == {woken.box, seated.box}
+
+    fs.unmount()
+    with closing(sqlite3.connect(fs.home / "state/state.db")) as state, state:
+        others = "SELECT number FROM boxes WHERE name != ?"
+        aging = f"UPDATE properties SET value = 1 WHERE key = 'since' AND box IN ({others})"
+        state.execute(aging, (recent.box,))
+    fs.mount()
+    until(lambda: members(fs, "ops") == {recent.box, woken.box, seated.box})
+    missed = alice.send("ops", "the freeze is over")
+    assert missed in held(fs, f"{recent.box}/inbox") and missed not in held(fs, f"{old.box}/inbox")
+
+    again = Agent(fs, id=old.id).start()
+    assert old.box in members(fs, "ops")
+    assert "`message list --box ops` shows that" in again.briefing + again.context()
