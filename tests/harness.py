@@ -153,6 +153,7 @@ class Mount:
         maildir = self.home / "boxes" / box
         name = f"{int(time.time())}.{uuid.uuid4().hex}.test"
         (maildir / "tmp" / name).write_bytes(raw)
+        os.utime(maildir / "tmp" / name, ns=(time.time_ns(),) * 2)  # The kernel's clock is coarse.
         return (maildir / "tmp" / name).rename(maildir / "new" / name)
 
     # The server

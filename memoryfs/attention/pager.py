@@ -16,6 +16,7 @@ from memoryfs.base.clock import now
 from memoryfs.base.config import Config
 from memoryfs.base.events import EventBus
 from memoryfs.base.refusal import Refusal
+from memoryfs.base.text import counted
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.boxes import Boxes
 from memoryfs.boxes.notices import Notices
@@ -180,9 +181,9 @@ class Pager:
         """Make the line that a listener gets at a ring. It holds nothing that a peer wrote."""
         counts = f"{self.unread} unread"
         if self.interrupts:
-            counts += f" ({_counted(self.interrupts, 'interrupt')})"
+            counts += f" ({counted(self.interrupts, 'interrupt')})"
         if self.notices.texts:
-            counts += f", {_counted(len(self.notices.texts), 'notice')}"
+            counts += f", {counted(len(self.notices.texts), 'notice')}"
         return f"{counts} for {', '.join(self._addresses())}: cat {shlex.quote(self.folder)}/next\n"
 
     def _addresses(self) -> list[str]:
@@ -223,7 +224,3 @@ class StateReported:
 
     pager: Pager
     before: str
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

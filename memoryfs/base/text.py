@@ -47,3 +47,8 @@ def file_name(wanted: str) -> str:
 def quoted(text: str) -> str:
     """Put a short, safe form of the text in quotes, for an error message."""
     return f'"{one_line(text, 80)}"'
+
+
+def counted(count: int, noun: str) -> str:
+    """Put a number before a noun, in the plural unless it is 1."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

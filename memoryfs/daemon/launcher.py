@@ -81,10 +81,13 @@ class Server:
 
     def restart(self, environment: Mapping[str, str], tell: Callable[[str], None]) -> None:
         """Replace the server with one of this version, which keeps its `--allow-other`."""
-        mounted = mounted_at(self.mount)
-        options = ["--allow-other"] if mounted and mounted.allows_others else []
-        lock, _ = self._take_over(tell)  # It is held throughout, so no hook mounts in between.
-        self._launch(lock, options, environment)
+        self.home.prepare()
+        with open(f"{self.home.state}/restart-lock", "w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)  # or another restart would stop ours as it starts
+            mounted = mounted_at(self.mount)
+            options = ["--allow-other"] if mounted and mounted.allows_others else []
+            lock, _ = self._take_over(tell)  # It is held throughout, so no hook mounts in between.
+            self._launch(lock, options, environment)
 
     def _launch(self, lock: int, options: list[str], environment: Mapping[str, str]) -> None:
         with open(f"{self.home.logs}/start.log", "w+", errors="replace") as log:

@@ -9,7 +9,7 @@ from memoryfs.attention.overview import receipt, receipts_text
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.boxes.task_records import State
-from memoryfs.catalog.rows import Place, Record, Row
+from memoryfs.catalog.rows import Place, Record, Row, to_json
 from memoryfs.catalog.views import View
 from memoryfs.formats import mime
 from memoryfs.runtime import workers
@@ -181,9 +181,7 @@ class Message(RowFolder):
         "receipts.json": lambda f: Snapshot(
             lambda: json_lines(f.receipts()), f.catch_up_across_boxes
         ),
-        "outcome.json": lambda f: Snapshot(
-            lambda: json_lines([f.outcome()]), f.catch_up_across_boxes
-        ),
+        "outcome.json": lambda f: Snapshot(f.outcome, f.catch_up_across_boxes),
         "replies": lambda f: Replies(f.services, f.box, f.row()),
         "thread": lambda f: Symlink(lambda: f"../../by-thread/{thread_name(f.services, f.row())}"),
         "quoted": lambda f: Quoted(f, lambda: [f.row()]),
@@ -199,16 +197,15 @@ class Message(RowFolder):
     async def catch_up_across_boxes(self) -> None:
         await self.services.freshness.wait(across_boxes=True)
 
-    def outcome(self) -> Record:
+    def outcome(self) -> bytes:
         """Give all that has come of the message, as of one moment."""
         services, row = self.services, self.row()
-        replies = services.views.replies(self.box, services.find.versions(row))
-        return {
-            "record": row.record,
-            "receipts": self.receipts(),
-            "replies": [reply.record for reply in replies.rows()],
-            "task": task_record(services, row.id) if row.expects_reply else None,
-        }
+        task = task_record(services, row.id) if row.expects_reply else None
+        rest = to_json({"record": row.record, "receipts": self.receipts(), "task": task})
+        # Thousands of reports of progress would take long to decode and encode again.
+        pages = services.views.replies(self.box, services.find.versions(row)).pages("json")
+        replies = b",".join(json.rstrip() for page in pages for _, _, json in page)
+        return b'{"replies":[%s],%s\n' % (replies, rest[1:].encode())
 
     def stop_reason(self) -> str:
         reason = self.services.deadlocks.reason_to_stop(self.pager, self.row())

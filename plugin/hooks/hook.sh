@@ -120,7 +120,7 @@ await_mail() {
         [ $((tries -= 1)) -gt 0 ] && kill -0 "$1" && sleep 1 || return
     done
     until read -r prompt <"$bell"; do # The server has gone, and may come back.
-        kill -0 "$1" && sleep 2 && { [ -f "$bell" ] || [ ! -f "$door" ]; } || return
+        kill -0 "$1" && sleep 2 && { [ ! -f "$door" ] || [ -f "$bell" ]; } || return
     done
     [ "$prompt" ]
 }

@@ -246,3 +246,10 @@ def test_a_faulty_archive_is_refused_before_anything_is_written(fs, elsewhere):
         with suppress(Refusal):
             archive.read(file, unwatched)
             assert gzip.decompress(flipped) == gzip.decompress(whole)
+
+
+def test_a_pipe_is_refused_in_both_directions(fs, elsewhere):
+    assert "standard output" in complaint(fs, "backup", "-")
+    assert not (fs.scratch / "-").exists()
+    done = elsewhere.run("memoryfs", "restore", "/dev/stdin", input="anything")
+    assert done.returncode == 1 and "not a regular file" in done.stderr

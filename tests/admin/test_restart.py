@@ -132,3 +132,9 @@ def test_restart_leaves_a_server_of_systemd_to_systemd(user):
     user.run("memoryfs", "unmount")
     assert user.run("memoryfs", "restart").stdout == f"mounted at {user.mnt}\n"
     assert user.pid != main_pid()
+
+
+def test_two_restarts_at_once_both_succeed(user):
+    user.run("memoryfs", "mount").check_returncode()
+    both = [user.spawn("memoryfs", "restart") for _ in range(2)]
+    assert [each.wait(60) for each in both] == [0, 0] and user.pid

@@ -3,6 +3,7 @@
 import pytest
 
 from memoryfs_cli.client import Box, TimedOut
+from memoryfs_cli.client.waiting import RECENT
 
 
 def test_a_wait_on_many_questions_ends_briefly_and_misses_no_reply(fs):
@@ -22,3 +23,13 @@ def test_a_wait_on_many_questions_ends_briefly_and_misses_no_reply(fs):
         fs.send(name, f"re:{id}", "done")
     assert waiter.wait(30) == 0
     assert alice.count("unread") == 0
+
+
+def test_replies_that_are_there_outlast_the_timeout_and_any_left_over_are_told_of(fs, alice, bob):
+    asked = [alice.box.send("bob", "status?", expect_reply=True) for _ in range(RECENT + 1)]
+    for id in asked:
+        fs.send("bob", f"re:{id}", "done")
+    done = alice.run("message wait --json")
+    assert (done.returncode, done.stdout.count("\n")) == (0, RECENT)
+    assert "1 older message" in done.stderr
+    assert len(alice.box.wait(*asked, timeout=0.001)) == len(asked)

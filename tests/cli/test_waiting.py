@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from memoryfs_cli.client import Refused, TimedOut
@@ -45,6 +47,21 @@ def test_ask_prints_the_reply(alice, bob):
     bob.box.reply(question_for(bob), "8080")
     status, output, _ = finish(asker)
     assert (status, "\n8080\n" in output, alice.box.count("unread")) == (0, True, 0)
+
+
+def test_a_wait_goes_on_across_a_remount(fs, alice, bob, carol):
+    asker = alice.start("message ask bob,carol 'which port?' --json")
+    id = question_for(bob)
+    bob.box.reply(id, "8080")
+    until(lambda: alice.box.count("unread") == 0)
+    fs.unmount()
+    fs.mount()
+    carol.box.reply(id, "8081")
+    status, output, _ = finish(asker)
+    assert (status, [json.loads(line)["body"] for line in output.splitlines()]) == (
+        0,
+        ["8080", "8081"],
+    )
 
 
 @pytest.mark.parametrize("ring", [["alice", "bob"], ["alice", "bob", "carol"]])

@@ -34,7 +34,7 @@ def backup(file: Path) -> None:
     home = server().home
     _check_places(home, file)
     _clean_up_on_signals()
-    with _alone(home), _replacing(file.resolve()) as output:
+    with _naming(file), _alone(home), _replacing(file.resolve()) as output:
         try:
             with progress_bar("collecting") as progress:
                 server().take_snapshot(progress)
@@ -62,7 +62,7 @@ def restore(file: Path, only_check: bool) -> None:
     if only_check:
         click.echo(f"{file} is whole")
         return
-    with progress_bar("restoring") as progress:
+    with _naming(Path(home.path)), progress_bar("restoring") as progress:
         detached = restoring.restore(file, home, progress)
     for box, maildir in detached.items():
         remark(f"{maildir} is not here, so it is no longer attached as {box}")
@@ -72,6 +72,8 @@ def restore(file: Path, only_check: bool) -> None:
 def _check_places(home: Home, file: Path) -> None:
     if not Path(home.state, "state.db").exists():
         raise click.ClickException(f"{home.path} is not a memoryfs home; set MEMORYFS_HOME")
+    if str(file) == "-":
+        raise click.ClickException("a backup cannot go to standard output; name a file")
     for ours in (home.path, mount_point()):
         if file.resolve().is_relative_to(os.path.realpath(ours)):
             raise click.ClickException(f"{file} is inside {ours}; name a file elsewhere")
@@ -92,6 +94,16 @@ def _clean_up_on_signals() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under `nohup`
             signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Give a path to an error that has none, as that of a write to a full disk."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
 
 
 @contextmanager

@@ -52,15 +52,18 @@ def doctor(as_json: bool) -> None:
     Checks FUSE, the settings, the mount, inotify, the store, the index, agents' hooks and PATH,
     and sends a message between two boxes of its own. Exits 1 if anything failed.
     """
-    failed = False
+    failures: set[str] = set()
     for name, check in _CHECKS.items():
         for verdict, text in _findings(check):
-            failed |= verdict == FAIL
+            if text in failures:
+                verdict, text = NOTE, "not checked, for the same reason"
+            elif verdict == FAIL:
+                failures.add(text)
             if as_json:
                 emit_json([{"check": name, "verdict": verdict.lower(), "text": text}])
             else:
                 emit(f"{paint(verdict.ljust(4), _STYLES[verdict])}  {name:8}  {text}\n")
-    sys.exit(1 if failed else 0)
+    sys.exit(1 if failures else 0)
 
 
 def _findings(check: Callable[[], Findings]) -> Findings:

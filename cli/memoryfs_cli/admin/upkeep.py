@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from memoryfs.base.clock import now
+from memoryfs.base.text import counted
 
 from ..common.options import Seconds
 from . import server
@@ -92,8 +93,8 @@ def _purge_ended(age: str, yes: bool) -> None:
         names += f" and {more:,} more"
     click.echo(
         f"boxes of ended sessions, unused for {age}: {count:,} ({names})\n"
-        f"recall and search will lose what only they hold: {plan['messages']:,} messages"
-        f" and {plan['notes']:,} notes; their drafts go too\n"
+        f"recall and search will lose what only they hold: {counted(plan['messages'], 'message')}"
+        f" and {counted(plan['notes'], 'note')}; their drafts go too\n"
         "other boxes keep their copies, and show mail from these as external"
     )
     _require_consent("Destroy these boxes?", yes)

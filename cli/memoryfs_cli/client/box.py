@@ -13,14 +13,11 @@ from memoryfs.base import limits
 
 from . import peers, waiting
 from .compose import Draft, checked_key, compose
-from .errors import CannotLook, NotFound, Refused, TimedOut, outlast
+from .errors import REMOUNT_SECONDS, CannotLook, NotFound, Refused, TimedOut, outlast
 from .files import Alarms, Claim, Folder, utf8, write_all
 from .records import Message, Outcome, Peer, Receipt, Record, Task, bare_id
 
 _QUERY_BYTES = 1024  # A query is a folder's name, and FUSE passes none that is longer.
-
-REMOUNT_SECONDS = 5.0
-"""How long a send or a listener that a crash cut off waits for the server to come back."""
 
 TaskView = Literal["", "open", "unfinished", "failed"]
 

@@ -6,6 +6,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+REMOUNT_SECONDS = 5.0
+"""How long a send, a wait or a listener that was cut off waits for the server to come back."""
+
 
 class MailError(Exception):
     """The base of all the client's errors. `status` is what a command exits with."""

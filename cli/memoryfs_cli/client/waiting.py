@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from .errors import Failed, NotFound, Refused, TimedOut
+from .errors import REMOUNT_SECONDS, CannotLook, Failed, NotFound, Refused, TimedOut, outlast
 from .files import Claim
 from .records import Receipt, Record, Task, bare_id
 
@@ -110,17 +110,17 @@ def replies(
     given: set[str] = set()
     blocks: list[str] = []
     while True:
-        with Claim(box, "changed", os.O_RDONLY) as changed:
+        with _outlasting_a_remount(box), Claim(box, "changed", os.O_RDONLY) as changed:
             due, is_behind = _due(box, still_open)
             new = [question for question in due if not question.looked_at]
             for question in due:
                 question.look()
             given |= _read_before(new, named=bool(ids))
-            fresh = {r["id"]: r for q in due for r in q.replies if r["id"] not in given}
+            fresh = {r["id"]: r for q in still_open for r in q.replies if r["id"] not in given}
             given.update(fresh)
             yield from fresh.values()
+            is_enough = first and any(a["id"] in fresh for q in still_open for a in q.answers)
             still_open = [question for question in questions if question.missing]
-            is_enough = first and any(a["id"] in fresh for q in due for a in q.answers)
             judged = [q for q in questions if is_enough or not q.missing]
             if failed := [q for q in judged if q.has_failed and (q.task or not only_tasks_fail)]:
                 raise Failed(_failure(failed, still_open))
@@ -135,12 +135,23 @@ def replies(
             waited = time.monotonic() - began
             left = float("inf") if timeout is None else timeout - waited
             checked = [question for question in due if question.missing]
+            if is_behind and new:
+                continue  # Those that it has yet to look at must not be reported as unanswered.
             if waited < PROMPT_SECONDS < left and not is_behind:
                 changed.wait(PROMPT_SECONDS)
             elif (reason := _reason_to_stop(box, checked, waited)) or left <= 0:
                 raise TimedOut(_report(reason or f"waited {timeout:g} s", still_open))
             elif not is_behind:
                 changed.wait(min(left, 1))  # A recipient that crashes changes nothing in this box.
+
+
+@contextmanager
+def _outlasting_a_remount(box: "Box") -> Iterator[None]:
+    """If the mount goes during the block, go on after the block once it is back."""
+    try:
+        yield
+    except CannotLook:
+        outlast(box.status, REMOUNT_SECONDS)
 
 
 def _due(box: "Box", questions: list[Question]) -> tuple[list[Question], bool]:
@@ -211,7 +222,8 @@ def _reason_to_stop(box: "Box", questions: list[Question], waited: float) -> str
             return reason.decode().strip()
     for question in questions:
         if ended := question.ended(waited):
-            return f"{_few(ended)} has ended (`message withdraw {question.record['id']}`)"
+            verb = "has" if len(ended) == 1 else "have"
+            return f"{_few(ended)} {verb} ended (`message withdraw {question.record['id']}`)"
     return None
 
 

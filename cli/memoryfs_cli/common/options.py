@@ -29,7 +29,7 @@ class Seconds(click.ParamType[float | None]):
         with suppress(ValueError):
             seconds = float(text[:-1]) * unit if unit else float(text)
         if not 0 <= seconds < 1e9:
-            self.fail(f"{value!r} is not a length of time such as 90, 10m or 2h.", param, ctx)
+            self.fail(f"{value!r} is not a length of time such as 90s, 10m, 2h or 7d.", param, ctx)
         return seconds or None
 
 

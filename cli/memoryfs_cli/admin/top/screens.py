@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.screen import Screen
+from textual.timer import Timer
 from textual.widgets import Footer, OptionList, Static
 
 from ...client import Box, CannotLook, MailError, Mount
@@ -40,6 +41,7 @@ class Page(Screen[None], Generic[T]):
         self._look = look
         self._look_now = asyncio.Event()
         self._said = Static(id="said")
+        self._said_timer: Timer | None = None
 
     @property
     def line(self) -> Line | None:
@@ -74,7 +76,10 @@ class Page(Screen[None], Generic[T]):
         if text:
             self._said.update(Content(text))
             self._said.display = True
-            self.set_timer(_SAID_SECONDS, partial(setattr, self._said, "display", False))
+            if self._said_timer:  # It would hide the new text early.
+                self._said_timer.stop()
+            hide = partial(setattr, self._said, "display", False)
+            self._said_timer = self.set_timer(_SAID_SECONDS, hide)
 
     async def _keep_up(self) -> None:
         trouble = self.query_one("#trouble", Static)
