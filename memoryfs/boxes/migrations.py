@@ -108,6 +108,9 @@ CREATE INDEX tasks_done ON tasks (board, changed) WHERE state = 'done';
 """
 # A conversation has a row for each time that it was resumed, and this has them in order.
 _SESSIONS_BY_ID = "CREATE INDEX sessions_by_id ON sessions (id);"
+_REST_MARKS = """
+CREATE TABLE rest_marks (box INTEGER PRIMARY KEY REFERENCES boxes ON DELETE CASCADE, signatures);
+"""
 
 _STEPS = [
     _FORMAT_1,
@@ -120,6 +123,7 @@ _STEPS = [
     _INDEXES_FOR_MANY_BOXES,
     _DONE_TASKS_BY_TIME,
     _SESSIONS_BY_ID,
+    _REST_MARKS,
 ]
 VERSION = len(_STEPS)
 

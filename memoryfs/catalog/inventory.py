@@ -17,11 +17,6 @@ class Inventory:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    @property
-    def may_lack_rows(self) -> bool:
-        """Whether the catalog is new, or was not closed in good order."""
-        return self._catalog.needs_recovery
-
     def has_file(self, box: Box, origin: int, file: bytes) -> bool:
         query = "SELECT 1 FROM mail WHERE box = ? AND uniq = ? AND origin = ? AND file = ?"
         return bool(self._catalog.value(query, box.number, maildir.unique_of(file), origin, file))
@@ -75,6 +70,12 @@ class Inventory:
     def signature(self, box: Box, origin: int) -> str | None:
         """The maildir's signature at a time when all of its files had rows."""
         return self._catalog.signatures.get(box.number, origin)
+
+    def signatures(self, box: int) -> str:
+        """Join the signatures of all of a box's maildirs into one text."""
+        return ", ".join(
+            self._catalog.signatures.get(box, origin) or "" for origin in maildir.Origin
+        )
 
     def set_signature(self, box: Box, origin: int, signature: str) -> None:
         self._catalog.signatures.put(box.number, origin, signature)

@@ -46,6 +46,6 @@ async def _recover(parts: Parts) -> None:
         cause = "the server stopped before this text was sent or saved"
         parts.pagers.of(box).notify(f"{cause}; it is in drafts/{draft}")
     if parts.catalog.needs_recovery:
-        for box in parts.boxes:
+        for box in parts.boxes.in_memory:
             with surviving(f"the notes of {box}"):
                 parts.notes.recover(box)

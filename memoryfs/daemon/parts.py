@@ -29,6 +29,7 @@ from memoryfs.boxes.holds import Holds
 from memoryfs.boxes.operator_copies import OperatorCopies
 from memoryfs.boxes.receipts import Receipts
 from memoryfs.boxes.reservation_records import ReservationRecords
+from memoryfs.boxes.rest_marks import RestMarks
 from memoryfs.boxes.session_records import SessionRecords
 from memoryfs.boxes.tag_changes import TagChanges
 from memoryfs.boxes.task_records import TaskRecords
@@ -206,6 +207,7 @@ class Parts:
         )
         self.resting = Resting(
             self.boxes,
+            RestMarks(self.database),
             self.inventory,
             self.watcher,
             self.bus,
@@ -223,6 +225,7 @@ class Parts:
             self.delivery,
             self.scanner,
             self.watcher,
+            self.resting,
             self.marks,
         )
         self.audit = Audit(

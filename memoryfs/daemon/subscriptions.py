@@ -51,6 +51,8 @@ def subscribe_for_home(parts: Parts) -> list[Chore]:
     on(SettingsChanged, pagers.settings_changed)
     on(LeftBehind, parts.resting.left_behind)
     on(Resumed, parts.resting.resumed, parts.ended_members.resumed)
+    on(MailReceived, parts.resting.mail_changed)
+    on(MailChanged, parts.resting.mail_changed)
     on(BoxTouched, parts.resting.touched)
     on(BoxRests, parts.indexer.box_rests)
     on(MemberJoined, groups.member_joined)

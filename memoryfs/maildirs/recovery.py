@@ -9,6 +9,7 @@ from memoryfs.catalog.catalog import Catalog
 from memoryfs.catalog.tags import Tags
 from memoryfs.maildirs.delivery import Delivery
 from memoryfs.maildirs.marks import Marks
+from memoryfs.maildirs.resting import Resting
 from memoryfs.maildirs.scanner import Scanner
 from memoryfs.maildirs.spool import Spool
 from memoryfs.maildirs.watcher import Watcher
@@ -26,6 +27,7 @@ class Recovery:
         delivery: Delivery,
         scanner: Scanner,
         watcher: Watcher,
+        resting: Resting,
         marks: Marks,
     ) -> None:
         self._boxes = boxes
@@ -35,6 +37,7 @@ class Recovery:
         self._delivery = delivery
         self._scanner = scanner
         self._watcher = watcher
+        self._resting = resting
         self._marks = marks
         self._drafts: list[tuple[Box, str]] = []
 
@@ -46,7 +49,8 @@ class Recovery:
         for box, path, label in self._spool.leftovers():
             with surviving(os.fsdecode(path)):
                 self._keep_as_draft(box, path, label)
-        await self._watcher.catch_up_at_start()
+        doubtful = self._resting.doubtful() if self._catalog.needs_recovery else []
+        await self._watcher.catch_up_at_start(doubtful)
         for number, id in self._tags.not_in_catalog():
             self._marks.refresh(self._boxes.by_number[number], id)
         self._delivery.last_stamp = max(self._catalog.fact("stamp") or 0, self._scanner.last_stamp)

@@ -74,16 +74,16 @@ class Watcher:
         self._locks: WeakKeyDictionary[Box, trio.Lock] = WeakKeyDictionary()
         self._polled: dict[tuple[Box, int], str] = {}  # maildirs with no watch, as last seen
 
-    async def catch_up_at_start(self) -> None:
-        """Watch the boxes in use, and scan the maildirs that changed while no server ran.
+    async def catch_up_at_start(self, doubtful: list[Box]) -> None:
+        """Watch the boxes in use, and scan those of their maildirs that have changed.
 
-        Boxes that were left behind are scanned too only if the catalog may have lost rows.
+        Of the boxes that were left behind, only the `doubtful` are looked at.
         """
         self._adopt_strangers()
         in_use = [b for b in self._boxes.in_memory if b.properties.attached or not b.is_left_behind]
         for box in in_use:
             self.watch(box)
-        boxes = list(self._boxes) if self._inventory.may_lack_rows else sorted(in_use, key=str)
+        boxes = sorted({*in_use, *doubtful}, key=str)
         # Mail is local if its sender's sent/ holds it, so every sent/ comes first.
         for origin in sorted(Origin, key=lambda each: each != Origin.SENT):
             for box in boxes:

@@ -105,7 +105,7 @@ class HeldMail:
 
     def recover(self) -> None:
         """Complete the releases that a crash cut short, and correct what `held/` shows."""
-        for box in self._boxes.in_memory:  # After a crash, that is all of them.
+        for box in self._boxes.in_memory:  # That is all that a crash may have touched.
             for row in list(self._views.place(box, Place.HELD).rows()):
                 self._filing.refresh_with_relatives(row)
         for hold in self._holds:

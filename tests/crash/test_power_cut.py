@@ -6,8 +6,11 @@ import sqlite3
 import time
 from contextlib import closing
 
-from tests.crash.tools import control, everything, faults, ids
+from tests.crash.tools import as_root, control, everything, faults, ids
 from tests.harness import until
+from tests.support.agent import Agent
+from tests.support.ended import leave_behind
+from tests.support.tools import cat, needs
 
 
 def saved(fs, query):
@@ -19,6 +22,11 @@ def saved(fs, query):
         shutil.copy(file, copy)
     with closing(sqlite3.connect(copy / "catalog.db")) as catalog:
         return catalog.execute(query).fetchone()[0]
+
+
+def marked(fs):
+    with closing(sqlite3.connect(fs.home / "state/state.db")) as state:
+        return state.execute("SELECT count(*) FROM rest_marks").fetchone()[0]
 
 
 def test_a_catalog_that_lost_its_last_commits_rereads_only_what_changed(fs):
@@ -79,3 +87,33 @@ def test_a_folder_is_not_trusted_until_it_is_on_disk(fs, meddler):
         time.sleep(1.7)  # longer than signing takes
         assert saved(fs, signed) == 0
     until(lambda: saved(fs, signed) == 2)
+
+
+@as_root  # Under strace, fusermount3 is not setuid.
+@needs("strace")
+def test_of_the_resting_boxes_only_those_that_were_touched_are_checked(fs):
+    (fs / "lead").mkdir()
+    Agent(fs).start()
+    fs.unmount()
+    asked, sender, untouched = leave_behind(fs, "shop", 3)
+    fs.mount()
+    until(lambda: marked(fs) == 3)
+    fs.unmount()
+    fs.mount()
+    log = fs.home / "cache/catalog.db-wal"
+    synced = log.stat().st_size
+    question = fs.send("alice", asked, "Expect: reply\n\nare you there?")
+    late = fs.send(sender, "bob", "one more thing")
+    until(lambda: marked(fs) == 3, 30)  # They rest again, but the catalog will have lost that.
+    fs.send("alice", asked, "unmarked at the cut")
+    fs.kill()
+    os.truncate(log, synced)
+    fs.drop(untouched, b"From: x@example.org\n\nfrom outside\n")
+
+    trace = fs.scratch / "trace"
+    fs.mount("strace", "-f", "-o", trace, "-e", "trace=%%stat,mount")
+    before_mount = trace.read_text().partition("mount(")[0]
+    assert f"boxes/{asked}/new" in before_mount and f"boxes/{untouched}/" not in before_mount
+    assert f"{asked} delivered" in cat(fs, f"alice/by-id/{question}/receipts")
+    assert [(each["id"], each["from"]) for each in fs.records("bob/inbox")] == [(late, sender)]
+    assert len(ids(fs, f"{asked}/inbox")) == 2 and len(ids(fs, f"{untouched}/inbox")) == 1
