@@ -4,7 +4,7 @@ import errno
 import os
 from functools import partial
 
-from memoryfs.base.clock import sortable
+from memoryfs.base.clock import sortable, when
 from memoryfs.base.refusal import Refusal
 from memoryfs.boxes.box import Box
 from memoryfs.catalog.rows import Record, Row
@@ -28,9 +28,7 @@ class VersionFile(Node):
         self.mtime = row.stamp * 1000
 
     async def refresh(self) -> None:
-        row = self._row()
-        stated = note_header.read(self._services.find.path_of(row)).size  # not in store format 1
-        self.size = stated or len(await self._services.notes.content(row))
+        self.size = await _size_of(self._services, self._row())
 
     async def open(self, flags: int, caller: int) -> Handle:
         refuse_writing(flags)
@@ -59,14 +57,20 @@ class VersionList(Snapshot):
         lines, time_slice = [], TimeSlice()
         for version in versions(self._box.number, self._path):
             if row := self._services.find.by_seq(version.seq):
-                lines.append(json_lines([self._record(row)]))
+                lines.append(json_lines([await self._record(row)]))
             await time_slice.give_way()
         self._lines = lines
 
-    def _record(self, row: Row) -> Record:
+    async def _record(self, row: Row) -> Record:
         name = self._services.history.author(row)
         author = self._services.boxes.get(name)  # It may have been renamed since.
-        return {"id": row.id, "file": _version_name(row), "author": author.name if author else name}
+        return {
+            "id": row.id,
+            "time": when(row.stamp),
+            "size": await _size_of(self._services, row),
+            "author": author.name if author else name,
+            "file": _version_name(row),
+        }
 
 
 class HistoryFolder(BoxFolder):
@@ -125,3 +129,8 @@ def history_folder(services: Services, area: Area, owner: Box, path: str) -> Nod
 
 def _version_name(row: Row) -> str:
     return f"{sortable(row.stamp)}-{row.id}"
+
+
+async def _size_of(services: Services, row: Row) -> int:
+    stated = note_header.read(services.find.path_of(row)).size  # not in store format 1
+    return stated or len(await services.notes.content(row))

@@ -10,7 +10,6 @@ from memoryfs.base import limits
 from .box import Box, search_folder
 from .errors import NotFound, Refused
 from .files import utf8, write_all
-from .records import utc
 
 
 class NoteVersion(TypedDict):
@@ -100,7 +99,9 @@ class Notes:
         records = self.box.rows(f"{self.locate(folder)}/.json", missing=_missing(path))
         if not records:
             raise NotFound(_missing(path))
-        return [self._version(f"{folder}/{each['file']}", each) for each in records]
+        for record in records:
+            record["path"] = f"/{folder}/{record.pop('file')}"
+        return records
 
     def replacing(self, path: str) -> Callable[[], str]:
         """Call this before a change to a note, and what it returns afterwards.
@@ -126,17 +127,6 @@ class Notes:
                     iter(self.box.rows(f"{self.locate(_history_folder(path))}/.latest")), None
                 )
         return None
-
-    def _version(self, name: str, record: dict[str, str]) -> NoteVersion:
-        with self.box.explaining(name):
-            stat = os.stat(self.box / self.locate(name))
-        return {
-            "id": record["id"],
-            "time": utc(stat.st_mtime),
-            "size": stat.st_size,
-            "author": record["author"],
-            "path": f"/{name}",
-        }
 
     def _name(self, path: str) -> str:
         return self.locate(note_path(path))
