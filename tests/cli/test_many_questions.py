@@ -31,5 +31,5 @@ def test_replies_that_are_there_outlast_the_timeout_and_any_left_over_are_told_o
         fs.send("bob", f"re:{id}", "done")
     done = alice.run("message wait --json")
     assert (done.returncode, done.stdout.count("\n")) == (0, RECENT)
-    assert "1 older message" in done.stderr
+    assert "more replies (1 unread)" in done.stderr
     assert len(alice.box.wait(*asked, timeout=0.001)) == len(asked)

@@ -1,19 +1,19 @@
 """`memoryfs`: runs and administers the server."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from memoryfs.base.refusal import Refusal
 
 from ..client.places import home, mount_point
-from ..common.program import Program
+from ..common.program import Program, Verbs
 
 if TYPE_CHECKING:
     from memoryfs.daemon.launcher import Server
 
-# A new verb goes here, as "module:function". Each is imported only when it is used.
+# A new verb goes here.
 _VERBS = {
     "mount": ".mounting:mount",
     "unmount": ".mounting:unmount",
@@ -51,21 +51,10 @@ _VERBS = {
 
 
 class _Admin(Program):
-    """The group of `memoryfs`, which imports a verb's module only when it is needed."""
+    """The group of `memoryfs`, which lists its verbs in order and reports the server's refusals."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_VERBS)
-
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        try:
-            return super().resolve_command(ctx, args)
-        except click.NoSuchCommand:
-            # click suggests only among commands that are loaded.
-            raise click.NoSuchCommand(args[0], possibilities=_VERBS, ctx=ctx) from None
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
-        module, _, attribute = _VERBS.get(cmd_name, "").partition(":")
-        return getattr(import_module(module, __name__), attribute) if module else None
 
     def invoke(self, ctx: click.Context) -> None:
         try:
@@ -84,7 +73,7 @@ def server() -> "Server":
     return Server(home(), mount_point())
 
 
-@click.group("memoryfs", cls=_Admin)
+@click.group("memoryfs", cls=_Admin, commands=Verbs(__name__, _VERBS))
 @click.version_option(package_name="memoryfs")
 def main() -> None:
     """Run and administer the mail server.

@@ -2,13 +2,27 @@
 
 import os
 import sys
+from collections import UserDict
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from ..client import MailError
 from .options import box_option
+
+
+class Verbs(UserDict[str, Any]):
+    """A command's verbs, each given as ".module:function" and imported only when it is used."""
+
+    def __init__(self, package: str, places: dict[str, str]) -> None:
+        super().__init__(places)
+        self._package = package
+
+    def __getitem__(self, name: str) -> Any:
+        module, _, function = self.data[name].partition(":")
+        return getattr(import_module(module, self._package), function)
 
 
 class Program(click.Group):

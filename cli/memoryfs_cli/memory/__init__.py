@@ -3,27 +3,26 @@
 import click
 
 from ..common.options import box_option
-from ..common.program import Program
-from . import adopting, looking, recalling, writing
+from ..common.program import Program, Verbs
 from .notebook import notebook_options
 
 # A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
-VERBS = [
-    looking.ls,
-    looking.tree,
-    looking.cat,
-    looking.path,
-    looking.search,
-    recalling.recall,
-    looking.history,
-    writing.write,
-    writing.edit,
-    writing.rm,
-    adopting.adopt,
-]
+_VERBS = {
+    "ls": ".looking:ls",
+    "tree": ".looking:tree",
+    "cat": ".looking:cat",
+    "path": ".looking:path",
+    "search": ".looking:search",
+    "recall": ".recalling:recall",
+    "history": ".looking:history",
+    "write": ".writing:write",
+    "edit": ".writing:edit",
+    "rm": ".writing:rm",
+    "adopt": ".adopting:adopt",
+}
 
 
-@click.group("memory", cls=Program, commands=VERBS)
+@click.group("memory", cls=Program, commands=Verbs(__name__, _VERBS))
 @box_option
 @notebook_options
 @click.version_option(package_name="memoryfs")

@@ -3,43 +3,42 @@
 import click
 
 from ..common.options import box_option
-from ..common.program import Program
-from . import boxes, listing, loop, reading, reserving, sending, tasks
+from ..common.program import Program, Verbs
 from .named_files import read_files_option
 
 # A new verb goes here, and in `admin/allow_rules.py` if agents may run it without being asked.
-VERBS = [
-    sending.send,
-    sending.reply,
-    sending.correct,
-    sending.withdraw,
-    sending.unhold,
-    sending.ask,
-    sending.task,
-    tasks.tasks,
-    tasks.pick,
-    tasks.give,
-    reading.read,
-    reading.wait,
-    reading.mark,
-    listing.inbox,
-    listing.list_mail,
-    listing.search,
-    listing.tree,
-    listing.receipts,
-    reserving.reserve,
-    reserving.release,
-    boxes.who,
-    boxes.about,
-    boxes.rename,
-    boxes.seat,
-    boxes.subscription,
-    boxes.group,
-    loop.loop,
-]
+_VERBS = {
+    "send": ".sending:send",
+    "reply": ".sending:reply",
+    "correct": ".sending:correct",
+    "withdraw": ".sending:withdraw",
+    "unhold": ".sending:unhold",
+    "ask": ".sending:ask",
+    "task": ".sending:task",
+    "tasks": ".tasks:tasks",
+    "pick": ".tasks:pick",
+    "give": ".tasks:give",
+    "read": ".reading:read",
+    "wait": ".reading:wait",
+    "mark": ".reading:mark",
+    "inbox": ".listing:inbox",
+    "list": ".listing:list_mail",
+    "search": ".listing:search",
+    "tree": ".listing:tree",
+    "receipts": ".listing:receipts",
+    "reserve": ".reserving:reserve",
+    "release": ".reserving:release",
+    "who": ".boxes:who",
+    "about": ".boxes:about",
+    "rename": ".boxes:rename",
+    "seat": ".boxes:seat",
+    "subscription": ".boxes:subscription",
+    "group": ".boxes:group",
+    "loop": ".loop:loop",
+}
 
 
-@click.group("message", cls=Program, commands=VERBS)
+@click.group("message", cls=Program, commands=Verbs(__name__, _VERBS))
 @box_option
 @read_files_option
 @click.version_option(package_name="memoryfs")

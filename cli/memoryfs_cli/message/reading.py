@@ -6,8 +6,6 @@ from contextlib import suppress
 
 import click
 
-from memoryfs.base.text import counted
-
 from ..client import Box, Mount, NotFound, Record, waiting
 from ..client.records import bare_id
 from ..common.caller import own_box
@@ -83,7 +81,7 @@ def wait(ids: Sequence[str], first: bool, timeout: float | None, as_json: bool) 
     may_miss_some = not ids and box.count("unread") > waiting.RECENT
     show_replies(box, ids, first, timeout, as_json)
     if may_miss_some and (unread := box.count("unread")):
-        remark(f"{counted(unread, 'older message')} may hold more replies; see `message inbox`")
+        remark(f"older mail may hold more replies ({unread:,} unread); see `message inbox`")
 
 
 def show_replies(
