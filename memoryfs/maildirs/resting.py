@@ -21,6 +21,7 @@ from memoryfs.runtime.time_slices import TimeSlice
 
 _LINGER_SECONDS = 2
 _VISITS_PER_PATROL = 5
+_LEAST_ROUND_SECONDS = 1  # Starting a round walks all boxes, however few of them rest.
 
 
 class Resting:
@@ -47,6 +48,7 @@ class Resting:
         self._is_awaited = is_awaited
         self._lingering: dict[Box, float] = {}  # left behind but watched, and until when
         self._round: list[int] = []
+        self._next_round_at = 0.0
 
     def rouse(self, *boxes: Box) -> None:
         """Watch these boxes for a while, and start scanning whatever has changed in them."""
@@ -96,7 +98,9 @@ class Resting:
                 self._shrink(box)
                 self._mark(box)
                 self._bus.publish(BoxRests(box))
-        self._round = self._round or self._boxes.numbers_left_behind()
+        if not self._round and now >= self._next_round_at:
+            self._round = self._boxes.numbers_left_behind()
+            self._next_round_at = now + _LEAST_ROUND_SECONDS
         for number in self._round[-_VISITS_PER_PATROL:]:
             self._round.pop()
             self._visit(number)
