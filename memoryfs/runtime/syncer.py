@@ -23,7 +23,7 @@ from memoryfs.base.refusal import Refusal
 log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.005  # only while nobody waits; the sender's page goes out meanwhile
-_PACE_SECONDS = 0.02  # between batches that nobody waits for, so that a stream of sends shares them
+_STREAM_SECONDS = 0.02  # the same in a stream of sends, which then share more syncs
 _RETRY_SECONDS = 1
 _MOST_ONE_BY_ONE = 12  # More are synced side by side, and so share the filesystem's commits.
 _THREADS = 16
@@ -111,7 +111,7 @@ class Syncer:
         self._next = _Batch()
         self._unopened: list[tuple[tuple[bytes, ...], Step]] = []  # the calls of `later`
         self._running: _Batch | None = None
-        self._started_at = -inf
+        self._stream_until = -inf
         self._timer = trio.CancelScope()  # Setting its deadline is cheaper than waking a task.
         self._jobs: SimpleQueue[_Batch | None] = SimpleQueue()
 
@@ -172,6 +172,8 @@ class Syncer:
                 with self._timer:
                     await trio.sleep_forever()
                 self._timer = trio.CancelScope()
+                if len(self._unopened) > 1:
+                    self._stream_until = trio.current_time() + _STREAM_SECONDS
                 self.start()
         finally:
             self._jobs.put(None)
@@ -182,8 +184,7 @@ class Syncer:
 
     def _start_within(self, seconds: float) -> None:
         if self._timer.deadline == inf:
-            paced = self._started_at + _PACE_SECONDS
-            self._timer.deadline = max(trio.current_time() + seconds, paced)
+            self._timer.deadline = max(trio.current_time() + seconds, self._stream_until)
 
     def _hand_over(self) -> None:
         """Give the next batch to the sync thread, if it is wanted and the thread is free."""
@@ -192,7 +193,7 @@ class Syncer:
         elif self._next.is_wanted and not self._running:
             self.open_all()
             self._running, self._next = self._next, _Batch()
-            self._timer.deadline, self._started_at = inf, trio.current_time()
+            self._timer.deadline = inf
             self._jobs.put(self._running)
 
     def _finished(self, batch: _Batch) -> None:
