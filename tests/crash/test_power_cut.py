@@ -111,9 +111,11 @@ def test_of_the_resting_boxes_only_those_that_were_touched_are_checked(fs):
     fs.drop(untouched, b"From: x@example.org\n\nfrom outside\n")
 
     trace = fs.scratch / "trace"
-    fs.mount("strace", "-f", "-o", trace, "-e", "trace=%%stat,mount")
-    before_mount = trace.read_text().partition("mount(")[0]
-    assert f"boxes/{asked}/new" in before_mount and f"boxes/{untouched}/" not in before_mount
+    fs.mount("strace", "-f", "--seccomp-bpf", "-o", trace, "-e", "trace=%%stat,openat")
+    # The indexer lists its folder once recovery is over, and before the round of boxes begins.
+    recovery, has_ended, _ = trace.read_text().partition('/cache/index"')
+    assert has_ended
+    assert f"boxes/{asked}/new" in recovery and f"boxes/{untouched}/" not in recovery
     assert f"{asked} delivered" in cat(fs, f"alice/by-id/{question}/receipts")
     assert [(each["id"], each["from"]) for each in fs.records("bob/inbox")] == [(late, sender)]
     assert len(ids(fs, f"{asked}/inbox")) == 2 and len(ids(fs, f"{untouched}/inbox")) == 1
