@@ -109,7 +109,7 @@ def search(bench):
 
 
 def million(bench):
-    """Mounting 1,000 boxes that hold ten times the large box. It takes a quarter of an hour."""
+    """Mounting 1,000 boxes that hold ten times the large box. It takes about half an hour."""
     boxes = [f"box{n}" for n in range(1000)]
     sizes = dict.fromkeys(boxes, bench.large * 9 // 1000)
     sizes["box0"] += bench.large
